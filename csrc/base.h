@@ -1,0 +1,137 @@
+/* base.h: the types and byte helpers that every module shares. */
+#ifndef FS_BASE_H
+#define FS_BASE_H
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "fastshuffle needs a little-endian processor"
+#endif
+
+#define FS_LIKELY(x) __builtin_expect(!!(x), 1)
+#define FS_UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define FS_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define FS_MAX(a, b) ((a) > (b) ? (a) : (b))
+
+#define FS_MAX_RECORD_BYTES (1u << 30)
+#define FS_MAX_PARTITIONS (1u << 20)
+#define FS_MAX_VARINT_BYTES 10
+
+typedef enum {
+    FS_OK = 0,
+    FS_NO_MEMORY,
+    FS_IO,        /* A system call failed. */
+    FS_CORRUPT,   /* Stored bytes are not what was written. */
+    FS_CALLBACK,  /* A callback failed and kept its own account of why. */
+    FS_CANCELLED, /* The caller asked for the work to stop. */
+    FS_TOO_LARGE, /* A record is past FS_MAX_RECORD_BYTES. */
+} fs_status;
+
+typedef struct {
+    const uint8_t *data;
+    size_t bytes;
+} fs_slice;
+
+/* A key followed directly by its value. Borrows `data`. */
+typedef struct {
+    const uint8_t *data;
+    uint32_t key_bytes;
+    uint32_t value_bytes;
+} fs_record;
+
+/* A growing byte string. Zero it to start; release it with fs_bytes_free. */
+typedef struct {
+    uint8_t *data;
+    size_t bytes;
+    size_t capacity;
+} fs_bytes;
+
+/* Makes room for `more` bytes past the end. May move `data`. */
+static inline fs_status fs_bytes_reserve(fs_bytes *self, size_t more) {
+    if (FS_LIKELY(self->capacity - self->bytes > more))
+        return FS_OK;
+    size_t capacity = FS_MAX(self->bytes + more + 64, self->capacity + self->capacity / 2);
+    uint8_t *data = realloc(self->data, capacity);
+    if (!data)
+        return FS_NO_MEMORY;
+    self->data = data;
+    self->capacity = capacity;
+    return FS_OK;
+}
+
+static inline void fs_bytes_free(fs_bytes *self) {
+    free(self->data);
+    *self = (fs_bytes){0};
+}
+
+/* memcpy that stays inline for the short strings most records are. */
+static inline void fs_copy(uint8_t *to, const uint8_t *from, size_t bytes) {
+    if (bytes > 32) {
+        memcpy(to, from, bytes);
+    } else if (bytes >= 16) {
+        memcpy(to, from, 16);
+        memcpy(to + bytes - 16, from + bytes - 16, 16);
+    } else if (bytes >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + bytes - 8, from + bytes - 8, 8);
+    } else if (bytes >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + bytes - 4, from + bytes - 4, 4);
+    } else if (bytes) {
+        to[0] = from[0];
+        to[bytes / 2] = from[bytes / 2];
+        to[bytes - 1] = from[bytes - 1];
+    }
+}
+
+static inline fs_status fs_bytes_append(fs_bytes *self, const void *data, size_t bytes) {
+    if (fs_bytes_reserve(self, bytes))
+        return FS_NO_MEMORY;
+    fs_copy(self->data + self->bytes, data, bytes);
+    self->bytes += bytes;
+    return FS_OK;
+}
+
+static inline uint32_t fs_load32(const uint8_t *from) {
+    uint32_t value;
+    memcpy(&value, from, 4);
+    return value;
+}
+
+static inline uint64_t fs_load64(const uint8_t *from) {
+    uint64_t value;
+    memcpy(&value, from, 8);
+    return value;
+}
+
+static inline void fs_store32(uint8_t *to, uint32_t value) {
+    memcpy(to, &value, 4);
+}
+
+static inline void fs_store64(uint8_t *to, uint64_t value) {
+    memcpy(to, &value, 8);
+}
+
+/* Writes 7 bits a byte, lowest first. Returns the end. */
+static inline uint8_t *fs_varint_put(uint8_t *to, uint64_t value) {
+    for (; value >= 0x80; value >>= 7)
+        *to++ = (uint8_t)(value | 0x80);
+    *to++ = (uint8_t)value;
+    return to;
+}
+
+/* Returns the end of the number, or NULL if it does not end before `end`. */
+static inline const uint8_t *fs_varint_get(const uint8_t *from, const uint8_t *end,
+                                           uint64_t *value) {
+    *value = 0;
+    for (unsigned shift = 0; from < end && shift < 64; shift += 7) {
+        *value |= (uint64_t)(*from & 0x7F) << shift;
+        if (FS_LIKELY(*from++ < 0x80))
+            return from;
+    }
+    return NULL;
+}
+#endif

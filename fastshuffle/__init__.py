@@ -1,0 +1,1 @@
+"""The MapReduce shuffle: sort, group, join and reduce more data than memory."""

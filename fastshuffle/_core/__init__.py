@@ -1,0 +1,1 @@
+"""Python objects to bytes and back, and every loop that runs once per record."""

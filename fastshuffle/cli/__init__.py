@@ -1,0 +1,1 @@
+"""The `fastshuffle` command, one module per subcommand."""

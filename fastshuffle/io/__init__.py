@@ -1,0 +1,1 @@
+"""Users' files: finding, splitting, parsing and writing them."""

@@ -1,0 +1,1 @@
+"""Jobs: tasks, the driver that runs them, and their results."""

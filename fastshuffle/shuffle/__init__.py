@@ -1,0 +1,1 @@
+"""Map outputs: writing, locating, fetching and merging them."""
