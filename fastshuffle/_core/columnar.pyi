@@ -1,0 +1,6 @@
+from collections.abc import Iterable
+from typing import Any
+
+class Splitter:
+    def __init__(self, first: Any) -> None: ...
+    def split(self, records: Iterable[Any]) -> dict[str, list[Any]]: ...

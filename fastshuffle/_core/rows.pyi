@@ -1,0 +1,6 @@
+from typing import Any
+
+def fold(name: str) -> str: ...
+
+class Row(dict[Any, Any]):
+    def __missing__(self, name: Any) -> Any: ...

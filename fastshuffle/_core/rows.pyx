@@ -1,0 +1,57 @@
+"""The dict that a CSV row is."""
+
+from cpython.dict cimport PyDict_GetItemWithError
+from cpython.object cimport PyObject
+
+
+cpdef str fold(str name):
+    """Return what all spellings of a field's name have in common."""
+    return name.strip().casefold()
+
+
+cdef dict _folded = {}
+
+
+cdef str _fold_cached(str name):
+    folded = _folded.get(name)
+    if folded is None:
+        if len(_folded) > 4096:
+            _folded.clear()
+        folded = _folded[name] = fold(name)
+    return folded
+
+
+cdef PyObject *_find(row, name) except? NULL:
+    cdef PyObject *found = PyDict_GetItemWithError(row, name)
+    if found != NULL or type(name) is not str:
+        return found
+    wanted = _fold_cached(name)
+    for field in <dict>row:
+        if type(field) is str and _fold_cached(field) == wanted:
+            return PyDict_GetItemWithError(row, field)
+    return NULL
+
+
+cdef class Row(dict):
+    """A dict that, failing an exact match, finds a field in another case or spacing."""
+
+    def __missing__(self, name):
+        cdef PyObject *found = _find(self, name)
+        if found == NULL:
+            error = KeyError(name)
+            error.add_note(f"The row's fields are {list(self)}")
+            raise error
+        return <object>found
+
+    def __contains__(self, name):
+        return _find(self, name) != NULL
+
+    def get(self, name, default=None, /):
+        cdef PyObject *found = _find(self, name)
+        return default if found == NULL else <object>found
+
+    def copy(self):
+        return Row(self)
+
+    def __reduce__(self):
+        return Row, (), None, None, iter(self.items())

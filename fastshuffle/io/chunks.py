@@ -1,0 +1,129 @@
+"""Reads a piece of a file as runs of whole lines, undecoded."""
+
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple
+
+from fastshuffle.errors import InputError
+from fastshuffle.io.pieces import EXPANSION, InputFile, Piece
+
+CHUNK_BYTES = 256 << 10
+MAX_LINE_BYTES = 1 << 30
+_OVERSHOOT_BYTES = 4096  # Read past a piece's end, where its last line probably ends.
+
+
+class Chunk(NamedTuple):
+    data: memoryview  # Valid until the next chunk is asked for.
+    file: str
+    offset: int  # In the decompressed file.
+    size_bytes: int  # Its share of the split's size.
+
+
+def read_chunks(
+    piece: Piece,
+    terminator: bytes = b"\n",
+    chunk_bytes: int = CHUNK_BYTES,
+    wrap: Callable[[Any], Any] | None = None,
+) -> Generator[Chunk, None, None]:
+    """Yield the lines that begin inside `piece`. `wrap` puts a filter on the stream."""
+    file = piece.file
+    with file.open() as (stream, raw):
+        if file.is_plain and not wrap:
+            runs = _lines_in_range(stream, piece, terminator, chunk_bytes)
+        else:
+            runs = _lines_to_end(wrap(stream) if wrap else stream, file, terminator, chunk_bytes)
+        reported = 0
+        for data, offset in runs:
+            if file.is_plain and not wrap:
+                done = offset + len(data) - piece.start
+            else:
+                done = (
+                    raw.tell() * (EXPANSION if file.compression else 1) if piece.size_bytes else 0
+                )
+            done = min(done, piece.size_bytes)
+            yield Chunk(data, file.path, offset, done - reported)
+            reported = done
+
+
+_Runs = Generator[tuple[memoryview, int], None, None]
+
+
+def _lines_in_range(stream: Any, piece: Piece, terminator: bytes, chunk_bytes: int) -> _Runs:
+    # The size at listing bounds the read, so every attempt sees the same growing log.
+    size = piece.file.stored_bytes or 0
+    end = size if piece.end is None else piece.end
+    buffer = bytearray(min(chunk_bytes, end - piece.start + _OVERSHOOT_BYTES))
+    view = memoryview(buffer)
+
+    def load(into: memoryview, offset: int) -> int:
+        wanted = min(len(into), size - offset)
+        stream.seek(offset)
+        if _fill(stream, into[:wanted]) < wanted:
+            raise InputError(f"{piece.file.path} became shorter while it was being read")
+        return wanted
+
+    def line_end(offset: int, limit: int) -> int:
+        while offset < limit:
+            count = load(view[: limit - offset], offset)
+            if (found := buffer.find(terminator, 0, count)) >= 0:
+                return offset + found + 1
+            offset += count
+        return limit
+
+    offset = line_end(piece.start - 1, end) if piece.start else 0
+    while offset < end:
+        count = load(view, offset)
+        cut = buffer.find(terminator, end - offset - 1, count) + 1
+        if not cut:
+            cut = count if offset + count == size else buffer.rfind(terminator, 0, count) + 1
+        if cut:
+            yield view[:cut], offset
+        else:
+            # Measure a long line first, so that one past the limit costs no memory.
+            cut = line_end(offset + count, min(size, offset + MAX_LINE_BYTES + 1)) - offset
+            _check_length(piece.file, offset, cut)
+            line = memoryview(bytearray(cut))
+            load(line, offset)
+            yield line, offset
+            del line
+        offset += cut
+
+
+def _lines_to_end(stream: Any, file: InputFile, terminator: bytes, chunk_bytes: int) -> _Runs:
+    buffer = bytearray(chunk_bytes)
+    view = memoryview(buffer)
+    long_line = bytearray()
+    offset = held = 0
+    while True:
+        count = held + _fill(stream, view[held:])
+        at_end = count < chunk_bytes
+        cut = count if at_end else buffer.rfind(terminator) + 1
+        if long_line or not (cut or at_end):
+            long_line += view[: cut or count]
+            _check_length(
+                file, offset, len(long_line) - count + (buffer.find(terminator) + 1 or count)
+            )
+            if not (cut or at_end):
+                held = 0
+                continue
+            data, long_line = memoryview(long_line), bytearray()
+        else:
+            data = view[:cut]
+        if length := len(data):
+            yield data, offset
+        if at_end:
+            return
+        offset += length
+        held = count - cut
+        view[:held] = view[cut:count]
+
+
+def _fill(stream: Any, view: memoryview) -> int:
+    filled = 0
+    while filled < len(view) and (count := stream.readinto(view[filled:])):
+        filled += count
+    return filled
+
+
+def _check_length(file: InputFile, offset: int, line_bytes: int) -> None:
+    if line_bytes > MAX_LINE_BYTES:
+        raise InputError(f"{file.path}: the line at byte {offset} is over the limit of 1 GiB")

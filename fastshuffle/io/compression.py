@@ -1,0 +1,96 @@
+"""Compressed streams. Closing one leaves the stream under it open."""
+
+import io
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_INPUT_BYTES = 1 << 16
+
+
+def decompressing(raw: Any, compression: str) -> Any:
+    """Read every member of `raw`, raising where it is cut short or damaged."""
+    if compression == "gz":
+        import gzip
+
+        return gzip.GzipFile(fileobj=raw, mode="rb")
+    if compression == "bz2":
+        import bz2
+
+        return _Members(raw, bz2.BZ2Decompressor)
+    if compression == "xz":
+        import lzma
+
+        return _Members(raw, lzma.LZMADecompressor)
+    if compression == "zst":
+        return _Members(raw, _zstd().ZstdDecompressor)
+    import lz4.frame
+
+    return lz4.frame.LZ4FrameFile(raw, "rb")
+
+
+def compressing(raw: Any, compression: str) -> Any:
+    """Write one checksummed member to `raw`. Members may be concatenated."""
+    if compression == "gz":
+        import gzip
+
+        return gzip.GzipFile("", "wb", compresslevel=4, fileobj=raw, mtime=0)
+    if compression == "bz2":
+        import bz2
+
+        return bz2.BZ2File(raw, "wb")
+    if compression == "xz":
+        import lzma
+
+        return lzma.LZMAFile(raw, "wb", preset=1)  # The default preset takes 92 MiB.
+    if compression == "zst":
+        zstd = _zstd()
+        member = zstd.ZstdFile(raw, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
+        member.write(b"")
+        return member
+    import lz4.frame
+
+    return lz4.frame.LZ4FrameFile(raw, "wb", content_checksum=True)
+
+
+def _zstd() -> Any:
+    # Unlike `zstandard`, this module can tell a truncated frame and bound its output.
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
+class _Members(io.RawIOBase):
+    """Stands in for `bz2.open` and `lzma.open`, which drop a damaged later member silently."""
+
+    def __init__(self, raw: Any, new_decompressor: Callable[[], Any]) -> None:
+        self._raw = raw
+        self._new_decompressor = new_decompressor
+        self._member: Any = None
+        self._pending = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            if not self._pending and (self._member is None or self._member.needs_input):
+                self._pending = self._raw.read(_INPUT_BYTES)
+                if not self._pending:
+                    if self._member is None:
+                        return 0
+                    raise EOFError("the data ends before its end marker")
+            if self._member is None:
+                self._pending = self._pending.lstrip(b"\0")  # Padding between members.
+                if not self._pending:
+                    continue
+                self._member = self._new_decompressor()
+            data = self._member.decompress(self._pending, len(buffer))
+            self._pending = b""
+            if self._member.eof:
+                self._pending, self._member = self._member.unused_data, None
+            if data:
+                buffer[: len(data)] = data
+                return len(data)

@@ -1,0 +1,44 @@
+"""Works out a file's format and compression from its name."""
+
+from typing import NamedTuple
+
+from fastshuffle.errors import ConfigError
+
+FORMATS = ("lines", "bytes", "csv", "tsv", "jsonl", "parquet")
+COMPRESSIONS = ("gz", "bz2", "xz", "zst", "lz4")
+_ALIASES = {"ndjson": "jsonl", "pq": "parquet", "gzip": "gz", "zstd": "zst"}
+
+
+class Kind(NamedTuple):
+    format: str
+    compression: str | None
+
+    @property
+    def suffix(self) -> str:
+        """What a file's name must end in to be read as this kind."""
+        words = (None if self.format in ("lines", "bytes") else self.format, self.compression)
+        return "".join(f".{word}" for word in words if word)
+
+
+def kind_of(path: str, stated: str | None = None) -> Kind:
+    """Return the kind of `path`. What `stated` says, such as "csv.gz", wins over the name."""
+    if path.startswith(("http://", "https://")):
+        path = path.partition("?")[0]
+    _, format, compression = _parse(path.rstrip("/").rpartition("/")[2].partition(".")[2])
+    if format not in FORMATS[2:]:
+        format = "lines"
+    if stated is None:
+        return Kind(format, compression)
+    rest, stated_format, stated_compression = _parse(str(stated).removeprefix("."))
+    if rest or (stated_format not in FORMATS and (stated_format or not stated_compression)):
+        raise ConfigError(
+            f"unknown format {stated!r}: use one of {', '.join(FORMATS)}, "
+            f"optionally followed by one of .{', .'.join(COMPRESSIONS)}"
+        )
+    return Kind(stated_format or format, stated_compression or compression)
+
+
+def _parse(suffixes: str) -> tuple[list[str], str, str | None]:
+    words = [_ALIASES.get(word, word) for word in suffixes.lower().split(".")]
+    compression = words.pop() if words[-1] in COMPRESSIONS else None
+    return words[:-1], words[-1] if words else "", compression

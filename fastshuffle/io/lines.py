@@ -1,0 +1,78 @@
+"""Reads the formats that have one record a line: lines, bytes and JSON Lines."""
+
+import codecs
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from fastshuffle._core.lines import split_bytes, split_text
+from fastshuffle.errors import InputError
+from fastshuffle.io.chunks import read_chunks
+from fastshuffle.io.pieces import Batch, InputFile, Piece
+from fastshuffle.io.text import BATCH_BYTES, LineCounter, read_text
+
+
+def cut(file: InputFile, target_bytes: int) -> list[Piece]:
+    size = file.size_bytes
+    if not file.is_plain or not (file.format == "bytes" or file.options.decodes_by_line):
+        return [Piece(file, size)]
+    count = -(-size // target_bytes)
+    edges = [size * n // count for n in range(count + 1)]
+    return [Piece(file, edges[n + 1] - edges[n], edges[n], edges[n + 1]) for n in range(count)]
+
+
+def read(piece: Piece) -> Iterator[Batch]:
+    return {"lines": _read_lines, "bytes": _read_bytes, "jsonl": _read_json}[piece.file.format](
+        piece
+    )
+
+
+def _read_lines(piece: Piece) -> Iterator[Batch]:
+    counter = LineCounter(piece)
+    for text, size_bytes in read_text(counter):
+        lines = split_text(text)
+        place = partial(counter.place, counter.lines)
+        counter.lines += len(lines)
+        yield Batch(lines, piece.file.path, size_bytes, place)
+
+
+def _read_bytes(piece: Piece) -> Iterator[Batch]:
+    counter = LineCounter(piece)
+    for data, path, offset, size_bytes in read_chunks(piece, chunk_bytes=BATCH_BYTES):
+        lines = split_bytes(data[3:] if not offset and bytes(data[:3]) == codecs.BOM_UTF8 else data)
+        place = partial(counter.place, counter.lines)
+        counter.lines += len(lines)
+        yield Batch(lines, path, size_bytes, place)
+
+
+def _read_json(piece: Piece) -> Iterator[Batch]:
+    import msgspec
+
+    decode = msgspec.json.Decoder().decode
+    for batch in _read_lines(piece):
+        try:
+            records = list(map(decode, filter(str.strip, batch.records)))
+        except (msgspec.DecodeError, ValueError, RecursionError):
+            records = _decode_as_python_does(batch)
+        yield Batch(records, batch.file, batch.size_bytes, partial(_place_of_value, batch))
+
+
+def _decode_as_python_does(batch: Batch) -> list[Any]:
+    """Accept NaN, Infinity and lone surrogates, which `json` writes and msgspec refuses."""
+    import json
+
+    records: list[Any] = []
+    try:
+        records.extend(map(json.loads, filter(str.strip, batch.records)))
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+        if isinstance(error, json.JSONDecodeError):
+            cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
+        place = _place_of_value(batch, len(records))
+        raise InputError(f"{place}: not one JSON value on a line ({cause})") from None
+    return records
+
+
+def _place_of_value(lines: Batch, index: int) -> str:
+    filled = [n for n, line in enumerate(lines.records) if line.strip()]
+    return lines.place(filled[index] if index < len(filled) else 0)

@@ -1,0 +1,134 @@
+"""Reads Parquet files, a few rows of one row group at a time."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from fastshuffle._core.rows import Row
+from fastshuffle.errors import ConfigError, InputError
+from fastshuffle.io.compression import decompressing
+from fastshuffle.io.pieces import Batch, InputFile, Piece
+
+
+def load_pyarrow() -> Any:
+    try:
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ConfigError('Parquet needs pyarrow: pip install ".[arrow]" in the clone') from error
+    return pyarrow
+
+
+pyarrow = load_pyarrow()
+
+_TABLE_BYTES = 2 << 20
+_RECORDS_BYTES = 128 << 10
+_MAX_TABLE_ROWS = 1 << 16
+_PROBE_ROWS = 32
+
+
+def open_parquet(stream: Any) -> Any:
+    return pyarrow.parquet.ParquetFile(
+        stream, buffer_size=256 << 10, pre_buffer=False, page_checksum_verification=True
+    )
+
+
+def bounded_tables(
+    parquet: Any, group: int, columns: list[str] | None = None, table_bytes: int = _TABLE_BYTES
+) -> Iterator[Any]:
+    """Yield one row group as record batches of about `table_bytes`."""
+    batches = partial(parquet.iter_batches, row_groups=[group], columns=columns, use_threads=False)
+    stored = parquet.metadata.row_group(group)
+    if not stored.num_rows:
+        return
+    # Dictionary encoding hides the size in memory, so look at some rows too.
+    probe = next(batches(_PROBE_ROWS))
+    if len(probe) == stored.num_rows:
+        yield probe
+        return
+    row_bytes = max(probe.nbytes / len(probe), stored.total_byte_size / stored.num_rows, 1)
+    yield from batches(min(int(table_bytes / row_bytes) + 1, _MAX_TABLE_ROWS))
+
+
+@contextmanager
+def _opened(file: InputFile) -> Iterator[Any]:
+    with file.open(decompress=False) as (stream, _), ExitStack() as stack:
+        seekable = file.stored_bytes is not None
+        # In "x.parquet.gz" the suffix often names the codec inside the file.
+        wrapped = file.compression and not (seekable and stream.read(4) == b"PAR1")
+        if seekable:
+            stream.seek(0)
+        if wrapped or not seekable:  # The index is at the end, so reading needs to seek.
+            import shutil
+            import tempfile
+
+            if file.compression:
+                stream = stack.enter_context(decompressing(stream, file.compression))
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, copy)
+            stream = copy
+        yield open_parquet(stream)
+
+
+def cut(file: InputFile, target_bytes: int) -> list[Piece]:
+    if not file.is_plain:
+        return [Piece(file, file.size_bytes)]
+    with _opened(file) as parquet:
+        counts = [parquet.metadata.row_group(n).num_rows for n in range(parquet.num_row_groups)]
+    total = sum(counts) or 1
+    pieces = []
+    first = start = end = 0
+    for group, count in enumerate(counts, 1):
+        end += count
+        size = file.size_bytes * end // total - file.size_bytes * start // total
+        if size >= target_bytes or group == len(counts):
+            pieces.append(Piece(file, size, start, end, range(first, group)))
+            first, start = group, end
+    return pieces or [Piece(file, file.size_bytes)]
+
+
+def tables(piece: Piece, columns: list[str] | None) -> Iterator[Any]:
+    return (table for table, _ in _sized_tables(piece, columns, _TABLE_BYTES))
+
+
+def read(piece: Piece) -> Iterator[Batch]:
+    file, row = piece.file, piece.start
+    as_tables = file.options.batches
+    for table, size_bytes in _sized_tables(
+        piece, None, _TABLE_BYTES if as_tables else _RECORDS_BYTES
+    ):
+        place = partial(_place, file.path, row)
+        row += len(table)
+        try:
+            records = table if as_tables else list(map(Row, table.to_pylist()))
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"{place(0)} or soon after: {error}") from error
+        yield Batch(records, file.path, size_bytes, place)
+
+
+def _place(path: str, rows_before: int, index: int) -> str:
+    return f"{path}, row {rows_before + index + 1}"
+
+
+def _sized_tables(
+    piece: Piece, columns: list[str] | None, table_bytes: int
+) -> Iterator[tuple[Any, int]]:
+    with _opened(piece.file) as parquet:
+        stored = _stored_names(parquet.schema_arrow.names, columns, piece.file.path)
+        total = parquet.metadata.num_rows if piece.end is None else piece.end - piece.start
+        distinct = None if stored is None else list(dict.fromkeys(stored))
+        for group in piece.layout or range(parquet.num_row_groups):
+            for table in bounded_tables(parquet, group, distinct, table_bytes):
+                if stored:
+                    table = pyarrow.record_batch([table[name] for name in stored], names=columns)
+                yield table, piece.size_bytes * len(table) // total
+
+
+def _stored_names(names: list[str], wanted: list[str] | None, path: str) -> list[str] | None:
+    known = Row(zip(names, names, strict=True))
+    if len(known) < len(names):
+        raise InputError(f"{path}: two columns have the same name, among {names}")
+    for name in wanted or ():
+        if name not in known:
+            raise InputError(f"{path}: no column {name!r}; its columns are {names}")
+    return None if wanted is None else [known[name] for name in wanted]

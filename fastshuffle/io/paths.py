@@ -1,0 +1,137 @@
+"""Finds and opens files, local or behind an fsspec URL."""
+
+import os
+import re
+import stat
+from collections.abc import Iterator
+from typing import Any
+
+from fastshuffle.errors import InputError, MissingInputError
+
+# A path and its size. A stream, which can be read only from its start, has no size.
+Entry = tuple[str, int | None]
+
+_HIDDEN = ("_", ".")
+_WEB = ("http://", "https://")
+# These name something else in each process, even when a regular file is behind them.
+_PER_PROCESS = ("/dev/std", "/dev/fd/", "/proc/self/")
+
+
+def is_url(path: str) -> bool:
+    return "://" in path and re.match(r"(\w+::)*[a-zA-Z][\w+.-]*://", path) is not None
+
+
+def is_per_process(path: str) -> bool:
+    return path.startswith(_PER_PROCESS)
+
+
+def absolute(path: Any) -> str:
+    """Return a name that means the same in any working directory."""
+    name = os.fsdecode(path)
+    for prefix in ("file://", "local://"):
+        name = name.removeprefix(prefix)
+    if is_url(name):
+        return name
+    name = os.path.expanduser(name)
+    if ".." in name.split("/"):  # Dropping "link/.." as text would name another folder.
+        folder, base = os.path.split(name)
+        name = os.path.join(os.path.realpath(folder), base)
+    return os.path.abspath(name)
+
+
+def locate(url: str) -> tuple[Any, str]:
+    """Return the fsspec file system of `url` and the path inside it."""
+    from fsspec.core import url_to_fs
+
+    store, path = url_to_fs(url)
+    return store, path
+
+
+def open_file(path: str, mode: str) -> Any:
+    if not is_url(path):
+        return open(path, mode, buffering=0 if mode == "rb" else -1)
+    store, inner = locate(path)
+    if path.startswith(_WEB):  # Not every server answers range requests.
+        return store.open(inner, mode, block_size=0)
+    return store.open(inner, mode, block_size=8 << 20)
+
+
+def remove_file(path: str) -> None:
+    if is_url(path):
+        store, inner = locate(path)
+        store.rm_file(inner)
+    else:
+        os.unlink(path)
+
+
+def list_files(pattern: Any) -> list[Entry]:
+    """Return the files that a file name, folder or glob stands for."""
+    if not os.fspath(pattern):
+        raise MissingInputError("the input path is empty")
+    path = absolute(pattern)
+    try:
+        found = dict(_remote(path) if is_url(path) else _local(path, os.fsdecode(pattern)))
+    except FileNotFoundError as error:
+        raise MissingInputError(f"no such input: {error.filename or path}") from None
+    except (OSError, ImportError, ValueError) as error:
+        raise InputError(f"cannot list {path}: {error}") from error
+    if not found:
+        raise MissingInputError(f"no input files in {path}")
+    return list(found.items())
+
+
+def _local(path: str, pattern: str) -> Iterator[Entry]:
+    if os.path.lexists(path) or not re.search(r"[*?[]", pattern):
+        yield from _walk(path, ())
+        return
+    import glob
+
+    # The pattern as given, since the working directory's own name may hold a "[".
+    for match in glob.iglob(
+        path if pattern.startswith(("~", "file:")) else pattern, recursive=True
+    ):
+        yield from _walk(absolute(match), ())
+
+
+def _walk(path: str, ancestors: tuple[tuple[int, int], ...]) -> Iterator[Entry]:
+    status = os.stat(path)
+    identity = (status.st_dev, status.st_ino)
+    if not stat.S_ISDIR(status.st_mode):
+        regular = stat.S_ISREG(status.st_mode) and not is_per_process(path)
+        yield path, status.st_size if regular else None
+    elif identity not in ancestors:
+        for name in os.listdir(path):
+            if not name.startswith(_HIDDEN):
+                yield from _walk(os.path.join(path, name), (*ancestors, identity))
+
+
+def _remote(url: str) -> Iterator[Entry]:
+    store, path = locate(url)
+    if url.startswith(_WEB):
+        store.info(path)
+        yield url, None
+        return
+    store.invalidate_cache()
+    if re.search(r"[*?[]", path) and not store.exists(path):
+        matches = store.glob(path, detail=True)
+    else:
+        matches = {path: store.info(path)}
+    for match, info in matches.items():
+        if info["type"] != "directory":
+            yield _sibling_url(url, path, match), info["size"]
+            continue
+        for name, inner in store.find(match, detail=True).items():
+            below = name[len(match) :].split("/")
+            if inner["type"] != "directory" and not any(n.startswith(_HIDDEN) for n in below):
+                yield _sibling_url(url, path, name), inner["size"]
+
+
+def _sibling_url(url: str, path: str, other_path: str) -> str:
+    """Swap the path inside `url`, keeping its host, user and chained file systems."""
+    links = url.split("::")
+    at = next(n for n, link in enumerate(links) if "://" in link)
+    root = links[at].rstrip("/").removesuffix(path.strip("/"))
+    if not root.endswith("/"):
+        root += "//" if root.endswith(":") else "/"
+    links[at] = root + other_path.lstrip("/")
+    return "::".join(links)

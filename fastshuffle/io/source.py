@@ -1,0 +1,135 @@
+"""`read`: the files of a job, and the splits that its tasks take."""
+
+import codecs
+import os
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+from fastshuffle.errors import ConfigError, MissingInputError
+from fastshuffle.io.chunks import Chunk, read_chunks
+from fastshuffle.io.formats import kind_of
+from fastshuffle.io.paths import list_files
+from fastshuffle.io.pieces import Batch, InputFile, Options, Piece
+
+__all__ = ["Batch", "Chunk", "Files", "Split", "read"]
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+
+
+def read(
+    paths: Path | Iterable[Path],
+    format: str | None = None,
+    encoding: str = "utf-8",
+    errors: str = "strict",
+    batches: bool = False,
+    header: bool = True,
+    delimiter: str | None = None,
+) -> "Files":
+    """Name the input of a job: files, folders, globs or fsspec URLs.
+
+    `format` is "lines", "bytes", "csv", "tsv", "jsonl" or "parquet", by default from each
+    file's name, as is its compression. CSV rows are dicts of strings, or tuples with
+    `header=False`. With `batches=True` a mapper gets many records at once.
+    """
+    try:
+        "".encode(encoding)
+        codecs.lookup_error(errors)
+    except LookupError as error:
+        raise ConfigError(f"encoding={encoding!r}, errors={errors!r}: {error}") from None
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise ConfigError(
+            f"delimiter must be one character other than a quote or newline, got {delimiter!r}"
+        )
+    if header not in (True, False):
+        raise ConfigError(f"header must be True or False, got {header!r}")
+    encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+    options = Options(encoding, errors, bool(batches), bool(header), delimiter)
+    patterns = [paths] if isinstance(paths, str | bytes | os.PathLike) else list(paths)
+    if not patterns:
+        raise MissingInputError("read() was given no paths")
+    entries = sorted(chain.from_iterable(map(list_files, patterns)), key=itemgetter(0))
+    files = [InputFile(path, size, kind_of(path, format), options) for path, size in entries]
+    return Files(files, options.batches)
+
+
+def _reader(file: InputFile) -> Any:
+    """Return the module with this format's `cut` and `read`."""
+    name = {"csv": "delimited", "tsv": "delimited", "parquet": "parquet"}.get(file.format, "lines")
+    return import_module(f"fastshuffle.io.{name}")
+
+
+class Split:
+    """The input of one task."""
+
+    def __init__(self, pieces: list[Piece]) -> None:
+        self._pieces = pieces
+        self.size_bytes = sum(piece.size_bytes for piece in pieces)
+        self.local_only = any(piece.file.is_pipe for piece in pieces)
+
+    def __str__(self) -> str:
+        if len(self._pieces) > 3:
+            return f"{len(self._pieces)} files from {self._pieces[0]} to {self._pieces[-1]}"
+        return ", ".join(map(str, self._pieces))
+
+    def read(self) -> Iterator[Batch]:
+        """Yield the records, a batch at a time. No batch is empty."""
+        unreported = 0
+        for piece in self._pieces:
+            for batch in _reader(piece.file).read(piece):
+                unreported += batch.size_bytes
+                if len(batch.records):
+                    batch.size_bytes, unreported = unreported, 0
+                    yield batch
+
+    def chunks(self, terminator: bytes = b"\n") -> Iterator[Chunk]:
+        """Yield whole lines as they are stored. A file's last may lack its terminator."""
+        if len(terminator) != 1:
+            raise ConfigError(f"a line terminator is one byte, got {terminator!r}")
+        for piece in self._pieces:
+            yield from read_chunks(piece, terminator)
+
+    def tables(self, columns: list[str] | None = None) -> Iterator[Any]:
+        """Yield Arrow record batches of Parquet files, with `columns` in the order asked."""
+        for piece in self._pieces:
+            yield from _reader(piece.file).tables(piece, columns)
+
+
+class Files:
+    """What `read` returns: a source for jobs, and an iterable of its records."""
+
+    def __init__(self, files: list[InputFile], batches: bool) -> None:
+        self._files = files
+        self.batches = batches
+        self.size_bytes = sum(file.size_bytes for file in files)
+        self.formats = frozenset(file.format for file in files)
+
+    def __repr__(self) -> str:
+        more = f" and {len(self._files) - 1} more" if len(self._files) > 1 else ""
+        return f"<Files {self._files[0].path}{more}>"
+
+    def __iter__(self) -> Iterator[Any]:
+        whole = Split([Piece(file, file.size_bytes) for file in self._files])
+        batches = (batch.records for batch in whole.read())
+        return batches if self.batches else chain.from_iterable(batches)
+
+    def splits(self, target_bytes: int) -> list[Split]:
+        """Cut large files and pack small ones into splits of about `target_bytes`."""
+        if target_bytes < 1:
+            raise ConfigError(f"a split must have at least 1 byte, got {target_bytes}")
+        groups: list[list[Piece]] = []
+        room = -1
+        for file in self._files:
+            pieces = [Piece(file, file.size_bytes)]
+            if file.size_bytes > target_bytes:
+                pieces = _reader(file).cut(file, target_bytes)
+            for piece in pieces:
+                needed = target_bytes + 1 if file.stored_bytes is None else piece.size_bytes
+                if needed > room or piece.start:
+                    groups.append([])
+                    room = target_bytes
+                groups[-1].append(piece)
+                room -= needed
+        return [Split(group) for group in groups]
