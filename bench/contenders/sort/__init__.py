@@ -1,0 +1,1 @@
+"""Sort lines by their bytes."""
