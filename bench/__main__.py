@@ -79,7 +79,7 @@ def main(argv: list[str] | None = None) -> int:
     if options.list:
         for workload in workloads:
             names = [f"({peer.name})" if peer.extra else peer.name for peer in workload.peers]
-            print(f"{workload.name:<22}{workload.summary}: {', '.join(names) or 'no peers'}")
+            print(f"{workload.name:<26}{workload.summary}: {', '.join(names) or 'no peers'}")
         return 0
     if options.inputs_only:
         paths = {input_path(w, each, plan) for w in workloads for each, _ in line_up(w, plan)}

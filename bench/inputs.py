@@ -29,6 +29,8 @@ class Input:
             try:
                 with unfinished.open("wb") as file:
                     self.write(file, size, np.random.default_rng(self.seed))
+                    file.flush()
+                    os.fsync(file.fileno())  # Or write-back would disturb the first runs.
                 unfinished.rename(path)
             finally:
                 unfinished.unlink(missing_ok=True)
