@@ -8,6 +8,7 @@ from fastshuffle.io.pieces import EXPANSION, InputFile, Piece
 
 CHUNK_BYTES = 256 << 10
 MAX_LINE_BYTES = 1 << 30
+ANY_NEWLINE = b"\n\r"  # As a terminator, either byte ends a line.
 _OVERSHOOT_BYTES = 4096  # Read past a piece's end, where its last line probably ends.
 
 
@@ -64,17 +65,17 @@ def _lines_in_range(stream: Any, piece: Piece, terminator: bytes, chunk_bytes: i
     def line_end(offset: int, limit: int) -> int:
         while offset < limit:
             count = load(view[: limit - offset], offset)
-            if (found := buffer.find(terminator, 0, count)) >= 0:
-                return offset + found + 1
+            if found := _first_end(buffer, terminator, 0, count):
+                return offset + found
             offset += count
         return limit
 
     offset = line_end(piece.start - 1, end) if piece.start else 0
     while offset < end:
         count = load(view, offset)
-        cut = buffer.find(terminator, end - offset - 1, count) + 1
+        cut = _first_end(buffer, terminator, end - offset - 1, count)
         if not cut:
-            cut = count if offset + count == size else buffer.rfind(terminator, 0, count) + 1
+            cut = count if offset + count == size else _last_end(buffer, terminator, count)
         if cut:
             yield view[:cut], offset
         else:
@@ -96,12 +97,11 @@ def _lines_to_end(stream: Any, file: InputFile, terminator: bytes, chunk_bytes: 
     while True:
         count = held + _fill(stream, view[held:])
         at_end = count < chunk_bytes
-        cut = count if at_end else buffer.rfind(terminator) + 1
+        cut = count if at_end else _last_end(buffer, terminator, count)
         if long_line or not (cut or at_end):
+            rest = _first_end(buffer, terminator, 0, count) or count
+            _check_length(file, offset, len(long_line) + rest)
             long_line += view[: cut or count]
-            _check_length(
-                file, offset, len(long_line) - count + (buffer.find(terminator) + 1 or count)
-            )
             if not (cut or at_end):
                 held = 0
                 continue
@@ -115,6 +115,15 @@ def _lines_to_end(stream: Any, file: InputFile, terminator: bytes, chunk_bytes: 
         offset += length
         held = count - cut
         view[:held] = view[cut:count]
+
+
+def _first_end(buffer: bytearray, terminator: bytes, start: int, stop: int) -> int:
+    """Return the offset just past the first terminator, or 0."""
+    return min(filter(None, (buffer.find(byte, start, stop) + 1 for byte in terminator)), default=0)
+
+
+def _last_end(buffer: bytearray, terminator: bytes, stop: int) -> int:
+    return buffer.rfind(terminator[0], 0, stop) + 1 or buffer.rfind(terminator[-1], 0, stop) + 1
 
 
 def _fill(stream: Any, view: memoryview) -> int:

@@ -6,6 +6,7 @@ from fastshuffle.errors import ConfigError
 
 FORMATS = ("lines", "bytes", "csv", "tsv", "jsonl", "parquet")
 COMPRESSIONS = ("gz", "bz2", "xz", "zst", "lz4")
+DELIMITERS = {"csv": ",", "tsv": "\t"}
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet", "gzip": "gz", "zstd": "zst"}
 
 

@@ -16,10 +16,9 @@ from fastshuffle._core.lines import split_text
 from fastshuffle._core.rows import fold
 from fastshuffle.errors import OutputError
 from fastshuffle.io.compression import compressing
-from fastshuffle.io.formats import Kind
+from fastshuffle.io.formats import DELIMITERS, Kind
 from fastshuffle.io.paths import is_url, open_file, remove_file
 
-DELIMITERS = {"csv": ",", "tsv": "\t"}
 _COPY_BYTES = 1 << 20
 
 

@@ -5,8 +5,8 @@ from itertools import islice
 from typing import Any
 
 from fastshuffle.errors import ConfigError, OutputError, OutputExistsError
-from fastshuffle.io.formats import kind_of
-from fastshuffle.io.parts import DELIMITERS, Part, PartWriter, TextWriter, append, writing
+from fastshuffle.io.formats import DELIMITERS, kind_of
+from fastshuffle.io.parts import Part, PartWriter, TextWriter, append, writing
 from fastshuffle.io.paths import absolute, is_url, open_file, remove_file
 from fastshuffle.io.source import Files, read
 from fastshuffle.io.staging import LocalStaging, RemoteStaging

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from fastshuffle.errors import InputError
-from fastshuffle.io.chunks import read_chunks
+from fastshuffle.io.chunks import ANY_NEWLINE, read_chunks
 from fastshuffle.io.pieces import Piece
 
 # Small enough that a batch's objects are still in the cache when the mapper gets them.
@@ -17,6 +17,11 @@ BATCH_BYTES = 64 << 10
 class Text(NamedTuple):
     text: str
     size_bytes: int
+
+
+def count_lines(data: bytes, terminator: bytes) -> int:
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if terminator == ANY_NEWLINE else 0
+    return data.count(b"\n") + lone_returns
 
 
 class LineCounter:
@@ -32,7 +37,7 @@ class LineCounter:
         if self.piece.start:
             head = Piece(self.piece.file, 0, 0, self.piece.start)
             for chunk in read_chunks(head, self.terminator):
-                line += bytes(chunk.data).count(self.terminator)
+                line += count_lines(bytes(chunk.data), self.terminator)
         return f"{self.piece.file.path}, line {line}"
 
 
@@ -48,7 +53,7 @@ def read_text(counter: LineCounter) -> Generator[Text, None, None]:
         try:
             text = str(data, encoding, errors)
         except UnicodeDecodeError as error:
-            lines = error.object.count(counter.terminator, 0, error.start)
+            lines = count_lines(error.object[: error.start], counter.terminator)
             raise _undecodable(counter.place(counter.lines, lines), piece, error) from None
         yield Text(text if offset else text.removeprefix("\ufeff"), size_bytes)
 
