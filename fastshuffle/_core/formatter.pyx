@@ -237,7 +237,7 @@ cdef class LineFormatter(Formatter):
         if self.fields:
             self.byte(9)
         self.fields += 1
-        if type(value) is str:
+        if isinstance(value, str):
             return self.text(value)
         if type(value) is int:
             return self.integer(value)
@@ -401,7 +401,7 @@ cdef class CsvFormatter(Formatter):
         for cell in cells:
             self.put(&self.delimiter, not first)
             first = False
-            if type(cell) is str:
+            if isinstance(cell, str):
                 self.text(cell)
             elif type(cell) is int:
                 self.integer(cell)

@@ -78,21 +78,26 @@ def _read(lines: list[_Line], delimiter: str, has_header: bool, is_expected: boo
     if not rows:
         return _Reading(delimiter, 0, 0, True, False)
     at = _header_index(rows) if has_header else 0
-    is_set_apart = at > 0 and filled[at] > filled[at - 1] + 1
-    is_sure = is_set_apart or _names_numbers(rows[at], rows[at + 1 :])
-    is_padded = len(rows[0]) == len(rows[at])
-    if at and not is_set_apart:
-        # "name," and ",name" are headers with an unnamed column more often than titles.
-        has_unnamed = is_padded and len(rows[0]) == 2 and not (is_sure and rows[0][0])
-        if has_unnamed or at + 1 == len(rows) or not _is_text(rows[at][0] or "unnamed"):
-            at = 0
-    header, body = rows[at], rows[at + 1 :]
-    is_regular = all(_fits(row, header) for row in body)
-    is_doubtful = at > 0 and not (is_expected or is_sure or is_padded)
-    if at and not is_expected and not is_padded and not is_sure and not is_regular:
-        return _Reading(delimiter, 0, 1, True, False)
+    is_doubtful = False
+    if at:
+        title, header, body = rows[0], rows[at], rows[at + 1 :]
+        is_set_apart = filled[at] > filled[at - 1] + 1 and (is_expected or bool(body))
+        is_sure = is_set_apart or _names_numbers(header, body)
+        is_padded = len(title) == len(header)
+        if is_padded and len(title) == 2:  # Or a header with an unnamed column.
+            is_title = is_set_apart or (is_sure and bool(title[0]))
+        elif is_sure:
+            is_title = True
+        elif not body or _is_prose(header) or not _is_text(header[0] or "unnamed"):
+            is_title = False
+        else:
+            is_doubtful = not (is_expected or is_padded)
+            is_title = not is_doubtful or all(_fits(row, header) for row in body)
+        if not is_title:
+            at, is_doubtful = 0, False
+    is_regular = all(_fits(row, rows[at]) for row in rows[at + 1 :])
     offset = lines[filled[at]].offset if at else 0
-    return _Reading(delimiter, offset, len(header), is_regular, is_doubtful)
+    return _Reading(delimiter, offset, len(rows[at]), is_regular, is_doubtful)
 
 
 def _header_index(rows: list[list[str]]) -> int:
@@ -100,12 +105,16 @@ def _header_index(rows: list[list[str]]) -> int:
     for at, row in enumerate(rows[: _MAX_TITLE_LINES + 1]):
         cells = [cell for cell in row if cell.strip() and (cell != '""' or len(row) == 2)]
         fitting = sum(_fits(other, row) for other in rows[at + 1 :])
-        is_prose = len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
-        if is_prose and 2 * fitting < len(rows) - at - 1:  # As in "Sales, first quarter".
-            continue
-        if len(cells) > 1:
-            return at if 2 * fitting >= len(rows) - at - 1 else 0
+        if len(cells) > 1 and 2 * fitting >= len(rows) - at - 1:
+            return at
+        if len(cells) > 1 and not _is_prose(cells):
+            break
     return 0
+
+
+def _is_prose(cells: list[str]) -> bool:
+    """Whether the delimiters read as punctuation, as in "Sales, first quarter"."""
+    return all(cell.startswith(" ") for cell in cells[1:])
 
 
 def _fits(row: list[str], header: list[str]) -> bool:

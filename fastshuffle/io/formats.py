@@ -23,6 +23,8 @@ class Kind(NamedTuple):
 
 def kind_of(path: str, stated: str | None = None) -> Kind:
     """Return the kind of `path`. What `stated` says, such as "csv.gz", wins over the name."""
+    if "://" in path:  # In "zip://a.csv::all.zip", the first link names the file.
+        path = next(link for link in path.split("::") if "://" in link)
     if path.startswith(("http://", "https://")):
         path = path.partition("?")[0]
     _, format, compression = _parse(path.rstrip("/").rpartition("/")[2].partition(".")[2])

@@ -51,9 +51,10 @@ def open_file(path: str, mode: str) -> Any:
     if not is_url(path):
         return open(path, mode, buffering=0 if mode == "rb" else -1)
     store, inner = locate(path)
-    if path.startswith(_WEB):  # Not every server answers range requests.
-        return store.open(inner, mode, block_size=0)
-    return store.open(inner, mode, block_size=8 << 20)
+    # A block size of 0 streams: not every web server answers range requests.
+    stream = store.open(inner, mode, block_size=0 if path.startswith(_WEB) else 8 << 20)
+    stream.store = store  # An archive closes when its file system is dropped.
+    return stream
 
 
 def remove_file(path: str) -> None:
@@ -70,7 +71,8 @@ def list_files(pattern: Any) -> list[Entry]:
         raise MissingInputError("the input path is empty")
     path = absolute(pattern)
     try:
-        found = dict(_remote(path) if is_url(path) else _local(path, os.fsdecode(pattern)))
+        entries = _remote(path) if is_url(path) else _local(path, os.fsdecode(pattern))
+        found = {name: size for name, size in entries if not name.endswith("/_SUCCESS")}
     except FileNotFoundError as error:
         raise MissingInputError(f"no such input: {error.filename or path}") from None
     except (OSError, ImportError, ValueError) as error:

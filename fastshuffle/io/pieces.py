@@ -55,6 +55,10 @@ class InputFile:
         """Give the stream of content and the stored one under it; name the file in errors."""
         if self.is_pipe and self._opened:
             raise InputError(f"{self.path} is a pipe and was already read: save it to a file")
+        if self.compression and self.stored_bytes == 0:
+            raise InputError(
+                f"{self.path}: truncated, damaged or not {self.compression} data (0 bytes)"
+            )
         self._opened = True
         try:
             with ExitStack() as stack:

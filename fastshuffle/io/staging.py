@@ -102,6 +102,10 @@ class RemoteStaging:
         parent = self.target.rpartition("/")[0]
         if "::" in target:
             raise OutputError(f"cannot write {target}: chained URLs can only be read")
+        try:
+            locate(target)
+        except (ImportError, ValueError) as error:
+            raise OutputError(f"cannot write {target}: {error}") from error
         if parent.endswith(":/"):  # The top of a bucket has nothing beside it.
             parent = self.target if target.endswith("/") else parent
         self.path = f"{parent}/{_staging_name()}"

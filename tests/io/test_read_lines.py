@@ -93,7 +93,13 @@ def test_every_member_is_read_and_damage_is_reported(save, suffix):
     packed = pack("\n".join(lines).encode())
     whole = save(f"A.TXT.{suffix.upper()}", pack(b"a\n") + pack(b"") + packed)
     assert list(read(whole)) == ["a", *lines]
-    for bad in packed[: len(packed) // 2], packed[:-1], packed + b"?" + packed[1:], b"plain text\n":
+    for bad in (
+        b"",
+        packed[: len(packed) // 2],
+        packed[:-1],
+        packed + b"?" + packed[1:],
+        b"plain text\n",
+    ):
         with pytest.raises(InputError, match=f"bad.{suffix}: truncated, damaged"):
             list(read(save(f"bad.{suffix}", bad)))
 

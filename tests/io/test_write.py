@@ -183,6 +183,8 @@ def test_unsafe_targets_are_refused(tmp_path, save, monkeypatch):
     for target, message in ("./", "working"), (tmp_path, "add a final /"), ("file/x", "writable"):
         with pytest.raises(OutputError, match=message):
             Output(target, overwrite=True)
+    with pytest.raises(OutputError, match="nowhere"):
+        Output("nowhere://a/b")
     with pytest.raises(OutputError, match="unknown format"):
         Output("new", "xls")
     assert sorted(os.listdir(tmp_path)) == ["raced", "work"]
