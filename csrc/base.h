@@ -20,13 +20,15 @@
 #define FS_MAX_PARTITIONS (1u << 20)
 #define FS_MAX_VARINT_BYTES 10
 
+/* Our buffers have this many spare bytes after their last one, so short keys load as words. */
+#define FS_PADDING 16
+
 typedef enum {
     FS_OK = 0,
     FS_NO_MEMORY,
     FS_IO,        /* A system call failed. */
     FS_CORRUPT,   /* Stored bytes are not what was written. */
     FS_CALLBACK,  /* A callback failed and kept its own account of why. */
-    FS_CANCELLED, /* The caller asked for the work to stop. */
     FS_TOO_LARGE, /* A record is past FS_MAX_RECORD_BYTES. */
 } fs_status;
 
@@ -49,9 +51,9 @@ typedef struct {
     size_t capacity;
 } fs_bytes;
 
-/* Makes room for `more` bytes past the end. May move `data`. */
+/* Makes room for `more` bytes past the end, and padding. May move `data`. */
 static inline fs_status fs_bytes_reserve(fs_bytes *self, size_t more) {
-    if (FS_LIKELY(self->capacity - self->bytes > more))
+    if (FS_LIKELY(self->capacity - self->bytes >= more + FS_PADDING))
         return FS_OK;
     size_t capacity = FS_MAX(self->bytes + more + 64, self->capacity + self->capacity / 2);
     uint8_t *data = realloc(self->data, capacity);

@@ -1,0 +1,22 @@
+#include "pages.h"
+#include <sys/mman.h>
+
+#define HUGE_PAGE_BYTES (2u << 20)
+
+void *fs_pages_new(size_t bytes) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    uint8_t *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    if (pages == MAP_FAILED)
+        return NULL;
+#ifdef MADV_HUGEPAGE
+    /* Sorting and hashing jump about, and miss the TLB on small pages. */
+    if (bytes >= HUGE_PAGE_BYTES)
+        madvise(pages, bytes, MADV_HUGEPAGE);
+#endif
+    return pages;
+}
+
+void fs_pages_free(void *pages, size_t bytes) {
+    if (pages)
+        munmap(pages, bytes);
+}

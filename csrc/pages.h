@@ -1,0 +1,9 @@
+/* pages.h: large zeroed buffers that cost memory only where they are touched. */
+#ifndef FS_PAGES_H
+#define FS_PAGES_H
+#include "base.h"
+
+/* Returns NULL if the system refuses. */
+void *fs_pages_new(size_t bytes);
+void fs_pages_free(void *pages, size_t bytes); /* Accepts NULL. */
+#endif

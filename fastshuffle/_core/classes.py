@@ -1,0 +1,119 @@
+"""Lets objects of classes that cannot be imported cross between processes.
+
+Such a class (from `__main__`, a notebook or a function body) gets a random token. Records name it
+by that token, and its definition travels once, beside them. A process that made the class itself
+always gets its own class back, untouched.
+"""
+
+import io
+import os
+import pickle
+import sys
+from collections.abc import Callable
+from functools import cache, reduce
+from types import FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
+
+from fastshuffle.errors import ShuffleError
+
+_tokens: WeakKeyDictionary[type, bytes] = WeakKeyDictionary()
+_classes: WeakValueDictionary[bytes, type] = WeakValueDictionary()
+_own: WeakSet[type] = WeakSet()
+
+
+def _token_of(kind: type) -> bytes:
+    if kind not in _tokens:
+        _classes[_tokens.setdefault(kind, os.urandom(8))] = kind
+        _own.add(kind)
+    return _tokens[kind]
+
+
+def find(token: bytes) -> type:
+    """Return the class with this token. Stored pickles call this by name."""
+    try:
+        return _classes[token]
+    except KeyError:
+        raise ShuffleError("a value's class is not known in this process") from None
+
+
+def define(token: bytes, make: Callable[..., type], arguments: tuple[Any, ...]) -> type:
+    """Return the class with this token, making it if need be. Stored pickles call this by name."""
+    kind = _classes.get(token)
+    if kind is None:
+        kind = _classes[token] = make(*arguments)
+        _tokens.setdefault(kind, token)
+    return kind
+
+
+def fill(kind: type, state: tuple[Callable[[type, Any], Any], Any]) -> None:
+    """Give a copied class its attributes. Stored pickles call this by name."""
+    set_attributes, attributes = state
+    if kind not in _own:
+        set_attributes(kind, attributes)
+
+
+@cache
+def _portable_pickler() -> Any:
+    import cloudpickle
+
+    class PortablePickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, target: Any) -> Any:
+            reduced = super().reducer_override(target)
+            if not isinstance(target, type) or reduced is NotImplemented or len(reduced) < 6:
+                return reduced
+            make, arguments, attributes, _, _, set_attributes = reduced
+            definition = _token_of(target), make, arguments
+            return define, definition, (set_attributes, attributes), None, None, fill
+
+    return PortablePickler
+
+
+def dumps(target: Any) -> bytes:
+    """Pickle `target` with the definitions of its lambdas and unimportable classes."""
+    file = io.BytesIO()
+    _portable_pickler()(file).dump(target)
+    return file.getvalue()
+
+
+def _is_importable(target: type | FunctionType) -> bool:
+    module = sys.modules.get(target.__module__)
+    if module is None or target.__module__ == "__main__":
+        return False
+    path = target.__qualname__.split(".")
+    return reduce(lambda owner, name: getattr(owner, name, None), path, module) is target  # type: ignore[arg-type,return-value]
+
+
+class ValuePickler(pickle.Pickler):
+    """Pickles one value at a time. `classes` gathers those that readers will need."""
+
+    def __init__(self, classes: list[type]) -> None:
+        self._file = io.BytesIO()
+        super().__init__(self._file, protocol=5)
+        self._reductions: dict[type, Any] = {}
+        self._classes = classes
+
+    def reducer_override(self, target: Any) -> Any:
+        if isinstance(target, type):
+            if target not in self._reductions:
+                self._reductions[target] = self._reduce_class(target)
+            return self._reductions[target]
+        if type(target) is FunctionType and not _is_importable(target):
+            return pickle.loads, (dumps(target),)
+        return NotImplemented
+
+    def _reduce_class(self, kind: type) -> Any:
+        if kind.__module__ == "builtins" or _is_importable(kind):
+            return NotImplemented
+        if kind not in self._classes:
+            self._classes.append(kind)
+        return find, (_token_of(kind),)
+
+    def dumps(self, value: Any) -> bytes:
+        try:
+            self.dump(value)
+            return self._file.getvalue()
+        finally:
+            self.clear_memo()
+            self._file.seek(0)
+            self._file.truncate()

@@ -1,0 +1,22 @@
+from libc.stdint cimport uint32_t
+
+from fastshuffle._core.encoder cimport Encoder, Form
+from fastshuffle._core.kvbuffer cimport KVBuffer
+from fastshuffle._core.native cimport fs_stage
+
+cdef class Collector:
+    cdef fs_stage _stage
+    cdef KVBuffer _buffer
+    cdef Encoder _encoder
+    cdef Form _form
+    cdef object _partitioner, _order, _failure
+    cdef int _side
+    cdef bint _keep_keys, _reverse, _busy
+    cdef readonly Py_ssize_t position
+
+    cdef int enter(self) except -1
+    cdef int flush_stage(self) except -1
+    cdef int put(self, object key, object value, object ordered, uint32_t partition) except -1
+    cdef int put_pair(self, object pair) except -1
+    cdef int put_suffix(self, object ordered, size_t group_bytes) except -1
+    cdef uint32_t checked_partition(self, object partition, object key) except? 0

@@ -1,0 +1,28 @@
+from fastshuffle._core.native cimport fs_bytes, fs_fold
+
+# How a value is written for each named reducer.
+cdef enum Form:
+    PLAIN
+    ADDEND
+    ONE
+    MEAN
+    RANKED
+
+cdef (fs_fold, Form) named_reducer(object name) except *
+
+cdef class Encoder:
+    cdef readonly bint raw
+    cdef object _pickler, _classes
+    cdef object _keep
+    cdef dict _named_tuples
+
+    cdef int put(self, fs_bytes *out, object value) except -1
+    cdef int put_as(self, fs_bytes *out, object value, Form form) except -1
+    cdef int put_original_key(self, fs_bytes *out, object key) except -1
+    cdef int put_addend(self, fs_bytes *out, object value) except -1
+    cdef int _put(self, fs_bytes *out, object value, int depth) except -1
+    cdef int _put_items(self, fs_bytes *out, unsigned char tag, object items, int depth) except -1
+    cdef int _put_dict(self, fs_bytes *out, unsigned char tag, object items, int depth) except -1
+    cdef int _put_other(self, fs_bytes *out, object value, int depth) except -1
+    cdef bytes _named_tuple_class(self, object value)
+    cdef bytes _pickled(self, object value)

@@ -1,0 +1,1 @@
+cpdef int check_interrupts() except -1

@@ -1,0 +1,13 @@
+from libc.stdint cimport uint32_t, uint64_t
+
+from fastshuffle._core.native cimport fs_kvbuffer, fs_record, fs_stage
+
+cdef class KVBuffer:
+    cdef fs_kvbuffer c
+    cdef readonly uint64_t added_records, added_bytes
+
+    cdef int add(
+        self, const fs_record *records, const uint32_t *partitions, size_t count
+    ) except -1 nogil
+    cdef int add_stage(self, fs_stage *stage) except -1 nogil
+    cdef size_t _overflow(self, fs_record record, uint32_t partition) except? 2

@@ -1,0 +1,140 @@
+"""The reduce side's decoding loops: a source as records, or as groups.
+
+`take()` gives the next few as a list, all from `partition`, and an empty list at the end.
+"""
+
+cimport cython
+from libc.stdint cimport uint8_t
+
+from fastshuffle._core.native cimport *
+from fastshuffle._core.scalars cimport put_slice
+from fastshuffle._core.spool cimport Spool
+
+cdef enum:
+    # A group past this weight goes to scratch space. As objects it takes several times more.
+    LARGE_GROUP_BYTES = 1024 * 1024
+
+
+cdef class Reading:
+    def __init__(self, Source source not None, Decoder decoder not None, bint suffixed):
+        source.claim()
+        self._source, self._decoder, self._suffixed = source, decoder, suffixed
+
+    cdef const fs_record *peek(self) except? NULL:
+        """The next record, valid until the one after it is asked for, or NULL at the end."""
+        if self._next == self._batch.count:
+            self._next = 0
+            self._source.next(&self._batch)
+        return self._batch.records + self._next if self._batch.count else NULL
+
+
+@cython.final
+cdef class Records(Reading):
+    """`shape` says what a record is read as: "keys", "values" or "pairs"."""
+
+    cdef bint _keys, _values
+
+    def __init__(self, source, decoder, bint suffixed, str shape not None):
+        Reading.__init__(self, source, decoder, suffixed)
+        self._keys, self._values = shape != "values", shape != "keys"
+
+    def take(self):
+        cdef size_t weight = 0
+        cdef const fs_record *record = self.peek()
+        self.partition = self._batch.partition
+        taken = []
+        while record and weight < TAKE_BYTES and self._batch.partition == self.partition:
+            if not self._keys:
+                taken.append(self._decoder.value(fs_record_value(record[0])))
+            elif not self._values:
+                taken.append(self._decoder.key(record[0], self._suffixed))
+            else:
+                key = self._decoder.key(record[0], self._suffixed)
+                taken.append((key, self._decoder.value(fs_record_value(record[0]))))
+            # Fewer objects than start a garbage collection.
+            weight += fs_record_bytes(record[0]) + TAKE_BYTES // 256
+            self._next += 1
+            record = self.peek()
+        return taken
+
+
+@cython.final
+cdef class Groups(Reading):
+    """Reads (key, values). In a join of `sides` sources, `values` is a tuple with one for each.
+
+    `open_spool()` gives a Spool for a large group, and a function that ends it and gives the
+    object that stands for the values.
+    """
+
+    def __init__(self, source, decoder, bint suffixed, open_spool, int sides=0):
+        Reading.__init__(self, source, decoder, suffixed)
+        self._open_spool, self._sides = open_spool, sides
+
+    def __dealloc__(self):
+        fs_bytes_free(&self._head)
+
+    cdef object read_group(self):
+        """Set `key` and `first`, and return the values. The caller has seen that there are some."""
+        cdef fs_record record = self._batch.records[self._next]
+        self.partition = self._batch.partition
+        self.key = self._decoder.key(record, self._suffixed)
+        # `first` outlives the batch, and leaves out the value.
+        if not self._decoder._raw:
+            record.value_bytes -= fs_value_proper(fs_record_value(record)).bytes
+        else:
+            record.value_bytes = 0
+        self._head.bytes = 0
+        put_slice(&self._head, fs_slice(record.data, fs_record_bytes(record)))
+        self.first = fs_record(self._head.data, record.key_bytes, record.value_bytes)
+        self._group_bytes = fs_record_group(record, self._suffixed).bytes
+        if not self._sides:
+            return self._read_values(-1)
+        return tuple([self._read_values(side) for side in range(self._sides)])
+
+    cdef bint _continues(self, const fs_record *record, int side) noexcept:
+        if not record or self._batch.partition != self.partition:
+            return False
+        cdef fs_slice group = fs_record_group(record[0], self._suffixed)
+        if not fs_key_equal(group, fs_slice(self._head.data, self._group_bytes)):
+            return False
+        return side < 0 or record.data[group.bytes] == side
+
+    cdef object _read_values(self, int side):
+        cdef size_t weight = 0
+        cdef const fs_record *record = self.peek()
+        values = []
+        while self._continues(record, side):
+            if weight > LARGE_GROUP_BYTES:
+                return self._spool_values(values, side)
+            values.append(self._decoder.value(fs_record_value(record[0])))
+            weight += record.value_bytes + OBJECT_BYTES
+            self._next += 1
+            record = self.peek()
+        self._weight += weight
+        return values
+
+    cdef object _spool_values(self, list head, int side):
+        cdef Spool spool
+        spool, finish = self._open_spool()
+        for value in head:
+            spool.put(value)
+        cdef const fs_record *record = self.peek()
+        while self._continues(record, side):
+            spool.put_encoded(fs_record_value(record[0]))
+            self._next += 1
+            record = self.peek()
+        spool.flush()
+        self._weight += LARGE_GROUP_BYTES
+        return finish()
+
+    def take(self):
+        taken = []
+        self._weight = 0
+        while self._weight < TAKE_BYTES and self.peek():
+            if taken and self._batch.partition != self.partition:
+                break
+            values = self.read_group()
+            taken.append((self.key, values))
+            self._weight += self.first.key_bytes + TAKE_BYTES // 256
+        self.key = None
+        return taken
