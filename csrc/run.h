@@ -6,7 +6,7 @@
 
 #define FS_RUN_MAGIC "FSHUFFLE"
 #define FS_RUN_VERSION 1
-#define FS_RUN_HEADER_BYTES 12
+#define FS_RUN_HEADER_BYTES 20 /* The magic, the version and the size of the whole run. */
 
 /* Small enough that a merge of dozens of runs stays in the processor's cache. */
 #define FS_BLOCK_BYTES (64u << 10)

@@ -165,8 +165,10 @@ static fs_status write_index(fs_run_writer *self) {
     /* With separators, the directory doubles as a sample of the keys, so it has many pages. */
     size_t per_page = (self->mark_count + MAX_PAGES - 1) / MAX_PAGES;
     per_page = FS_MAX(per_page, self->options.separators ? 1 : MIN_MARKS_PER_PAGE);
-    for (size_t begin = 0, end = 0; begin < self->marks.bytes; begin = end) {
-        for (size_t i = 0; i < per_page && end < self->marks.bytes; i++)
+    /* A first page of arbitrary length makes runs of like data sample different keys. */
+    size_t count = self->options.separators ? 1 + (self->digest >> 32) % per_page : per_page;
+    for (size_t begin = 0, end = 0; begin < self->marks.bytes; begin = end, count = per_page) {
+        for (size_t i = 0; i < count && end < self->marks.bytes; i++)
             end += mark_bytes_at(self, end);
         const uint8_t *marks = self->marks.data + begin;
         fs_page page = {position(self), (uint32_t)(end - begin), fs_crc32c(marks, end - begin)};
@@ -194,8 +196,14 @@ fs_status fs_run_writer_append(fs_run_writer *self, fs_slice bytes) {
 }
 
 fs_status fs_run_writer_close(fs_run_writer *self) {
+    uint64_t size = position(self);
+    size_t size_offset = FS_RUN_HEADER_BYTES - sizeof size;
+    if (!self->error.status && self->fd < 0)
+        fs_store64(self->out.data + size_offset, size);
     if (self->error.status || self->fd < 0 || fail(self, flush(self, self->out.bytes)))
         return self->error.status;
+    if (pwrite(self->fd, &size, sizeof size, (off_t)size_offset) != sizeof size)
+        return fail(self, FS_IO);
     int fd = self->fd;
     self->fd = -1;
     return fail(self, close(fd) ? FS_IO : FS_OK);

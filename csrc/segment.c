@@ -83,26 +83,37 @@ static fs_status load(reader *self, size_t needed) {
     return read_bytes(self, self->offset + held, window->data + held, more);
 }
 
-static fs_status open_block(reader *self) {
-    fs_block_header header;
-    fs_status status = load(self, sizeof header);
+/* Loads and checks the next block, and steps past it. */
+static fs_status take_block(reader *self, fs_block_header *header, fs_slice *stored) {
+    fs_status status = load(self, sizeof *header);
     if (status)
         return status;
-    memcpy(&header, self->window.data + self->used, sizeof header);
-    if (header.stored_bytes > header.raw_bytes || header.raw_bytes > FS_MAX_BLOCK_BYTES)
+    memcpy(header, self->window.data + self->used, sizeof *header);
+    if (header->stored_bytes > header->raw_bytes || header->raw_bytes > FS_MAX_BLOCK_BYTES)
         return corrupt(self, "a block states an impossible size");
-    size_t bytes = sizeof header + header.stored_bytes;
+    size_t bytes = sizeof *header + header->stored_bytes;
     if ((status = load(self, bytes)))
         return status;
     const uint8_t *block = self->window.data + self->used;
-    if (fs_crc32c(block + 4, bytes - 4) != header.checksum)
+    if (fs_crc32c(block + 4, bytes - 4) != header->checksum)
         return corrupt(self, "a block fails its checksum");
-
-    uint8_t codec = (uint8_t)(header.partition_and_codec >> 24);
-    uint32_t partition = header.partition_and_codec & 0xFFFFFF;
-    if (partition < self->partition || !header.records)
+    uint32_t partition = header->partition_and_codec & 0xFFFFFF;
+    if (partition < self->partition || !header->records)
         return corrupt(self, "a block is out of place");
-    fs_slice raw = {block + sizeof header, header.stored_bytes};
+    *stored = (fs_slice){block + sizeof *header, header->stored_bytes};
+    self->partition = partition;
+    self->used += bytes;
+    self->offset += bytes;
+    return FS_OK;
+}
+
+static fs_status open_block(reader *self) {
+    fs_block_header header;
+    fs_slice raw;
+    fs_status status = take_block(self, &header, &raw);
+    if (status)
+        return status;
+    uint8_t codec = (uint8_t)(header.partition_and_codec >> 24);
     if (codec) {
         if (fs_bytes_reserve(&self->decompressed, header.raw_bytes))
             return FS_NO_MEMORY;
@@ -114,9 +125,6 @@ static fs_status open_block(reader *self) {
     self->next = raw.data;
     self->block_end = raw.data + raw.bytes;
     self->block_records = header.records;
-    self->partition = partition;
-    self->used += bytes;
-    self->offset += bytes;
     return FS_OK;
 }
 
@@ -127,14 +135,29 @@ static void reader_release(fs_source *base) {
     fs_bytes_free(&self->decompressed);
 }
 
+static fs_status reach_end(reader *self, uint64_t records) {
+    reader_release(&self->base);
+    bool complete = records == self->segment.records;
+    return complete ? FS_OK : corrupt(self, "the index states another record count");
+}
+
+fs_status fs_segment_check(fs_source *base) {
+    reader *self = (reader *)base;
+    fs_block_header header = {0};
+    fs_slice stored;
+    fs_status status = FS_OK;
+    uint64_t records = 0;
+    for (; !status && self->offset < self->segment.end; records += header.records)
+        status = take_block(self, &header, &stored);
+    base->error.owner = base->owner;
+    return base->error.status = status ? status : reach_end(self, records);
+}
+
 static fs_status reader_next(fs_source *base, fs_batch *batch) {
     reader *self = (reader *)base;
     if (!self->block_records) {
-        if (self->offset >= self->segment.end) {
-            reader_release(base);
-            bool complete = base->records == self->segment.records;
-            return complete ? FS_OK : corrupt(self, "the index states another record count");
-        }
+        if (self->offset >= self->segment.end)
+            return reach_end(self, base->records);
         fs_status status = open_block(self);
         if (status)
             return status;

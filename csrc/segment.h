@@ -24,4 +24,7 @@ typedef struct {
 
 /* NULL without memory. */
 fs_source *fs_segment_source(fs_segment segment);
+
+/* In place of reading it: checks every block's checksum, and the number of records. */
+fs_status fs_segment_check(fs_source *segment);
 #endif

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_AsTuple, PyList_New, PyList_SET_ITEM
+from cpython.object cimport Py_TYPE, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.math cimport INFINITY
@@ -19,7 +20,7 @@ from fastshuffle.errors import ShuffleError
 
 cdef extern from "Python.h":
     bint PyObject_GC_IsTracked(object)
-    bint PyType_IS_GC(object)
+    bint PyType_IS_GC(PyTypeObject *)
     void PyObject_GC_UnTrack(void *)
 
 cdef enum:
@@ -203,7 +204,7 @@ cdef class Decoder:
         descend(cursor)
         for index in range(count):
             item = self._value(cursor)
-            atomic &= not PyType_IS_GC(type(item))
+            atomic &= not PyType_IS_GC(Py_TYPE(item))
             Py_INCREF(item)
             if as_tuple:
                 PyTuple_SET_ITEM(items, index, item)

@@ -39,7 +39,11 @@ REDUCER_NAMES = tuple(NAMED_REDUCERS)
 
 
 cdef (fs_fold, Form) named_reducer(object name) except *:
-    return (FS_FOLD_NONE, PLAIN) if name is None else NAMED_REDUCERS[name]
+    cdef fs_fold fold = FS_FOLD_NONE
+    cdef Form form = PLAIN
+    if name is not None:
+        fold, form = NAMED_REDUCERS[name]
+    return fold, form
 
 
 cdef inline int put_counted(fs_bytes *out, uint8_t tag, size_t count) except -1:

@@ -55,8 +55,8 @@ cdef extern from "stage.h" nogil:
         fs_bytes bytes
         size_t committed_bytes
         size_t count
-        fs_record records[1]
-        uint32_t partitions[1]
+        fs_record *records
+        uint32_t *partitions
 
     bint fs_stage_full(const fs_stage *)
     fs_status fs_stage_commit(fs_stage *, size_t key_bytes, uint32_t partition)
@@ -193,11 +193,11 @@ cdef extern from "census.h" nogil:
         uint64_t records
         uint64_t bytes
         size_t key_bytes
-        uint8_t key[1]
+        const uint8_t *key
 
     ctypedef struct fs_census:
         uint64_t groups
-        fs_census_group heaviest[1]
+        const fs_census_group *heaviest
 
     fs_source *fs_census_source(fs_source *input, bint suffixed)
     const fs_census *fs_census_of(const fs_source *)
@@ -218,6 +218,7 @@ cdef extern from "run.h" nogil:
     const char *FS_RUN_MAGIC
     enum:
         FS_RUN_VERSION
+        FS_MAX_SEPARATOR_BYTES
         FS_BLOCK_BYTES
 
     ctypedef struct fs_mark:
@@ -243,6 +244,7 @@ cdef extern from "segment.h" nogil:
         size_t read_bytes
 
     fs_source *fs_segment_source(fs_segment)
+    fs_status fs_segment_check(fs_source *)
 
 cdef extern from "run_writer.h" nogil:
     ctypedef struct fs_run_options:

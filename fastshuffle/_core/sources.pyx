@@ -157,6 +157,14 @@ cdef class BlockReader(Source):
         self._place, self._decompress, self._explain = place, decompress, explain
         self.adopt(fs_segment_source(segment), None)
 
+    def check(self):
+        """Verify the checksums and the record count, without decompressing anything."""
+        cdef fs_source *segment = self.claim()
+        with nogil:
+            fs_segment_check(segment)
+        if segment.error.status:
+            raise_error(&segment.error)
+
 
 @cython.final
 cdef class KeyRange(Source):

@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 
 from fastshuffle.errors import ConfigError, LostOutputError
-from fastshuffle.shuffle.codecs import by_name, by_number
+from fastshuffle.codecs import by_name, by_number
 
 NAMES = ["none", "lz4", "zstd", "zlib", "gzip", "bzip2", "lzma", "lzo"]
 TEXT = b"".join(b"word%d\t1\n" % (n % 97) for n in range(8000))
