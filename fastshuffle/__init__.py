@@ -1,1 +1,78 @@
 """The MapReduce shuffle: sort, group, join and reduce more data than memory."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fastshuffle.errors import (
+    ClosedError,
+    ConfigError,
+    InputError,
+    LostOutputError,
+    OutputError,
+    RecordError,
+    ScratchError,
+    ShuffleError,
+    TaskError,
+)
+
+if TYPE_CHECKING:
+    from fastshuffle._core.keys import desc
+    from fastshuffle.config import Config
+    from fastshuffle.io.source import read
+    from fastshuffle.job.context import task
+    from fastshuffle.job.mapreduce import mapreduce
+    from fastshuffle.job.result import Result
+    from fastshuffle.shuffle.map_output import MapOutput
+    from fastshuffle.shuffle.reader import Reader
+    from fastshuffle.shuffle.server import serve
+    from fastshuffle.shuffle.writer import Writer
+
+__version__ = "0.1.0"
+__all__ = [
+    "ClosedError",
+    "Config",
+    "ConfigError",
+    "InputError",
+    "LostOutputError",
+    "MapOutput",
+    "OutputError",
+    "Reader",
+    "RecordError",
+    "Result",
+    "ScratchError",
+    "ShuffleError",
+    "TaskError",
+    "Writer",
+    "desc",
+    "mapreduce",
+    "read",
+    "serve",
+    "task",
+]
+
+# Each name loads at first use, so that a program starts with only what it needs.
+_HOMES = {
+    "Config": "config",
+    "MapOutput": "shuffle.map_output",
+    "Reader": "shuffle.reader",
+    "Result": "job.result",
+    "Writer": "shuffle.writer",
+    "desc": "_core.keys",
+    "mapreduce": "job.mapreduce",
+    "read": "io.source",
+    "serve": "shuffle.server",
+    "task": "job.context",
+}
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'fastshuffle' has no attribute {name!r}")
+        found = globals()[name] = getattr(import_module(f"fastshuffle.{_HOMES[name]}"), name)
+        return found

@@ -137,6 +137,13 @@ cdef class Region:
     def data_bytes(self):
         return self.c.data_bytes
 
+    @property
+    def memory_bytes(self):
+        """What its buffer has touched. One that has spilled has touched all."""
+        if self.c.count < self._buffer.added_records - self._buffer.c.folded:
+            return self._buffer.c.options.bytes
+        return self.c.data_bytes + 16 * self.c.count
+
     def seek(self, uint32_t partition, bytes key not None):
         """Return the index of the first record at or after (partition, key)."""
         padded = key + bytes(FS_PADDING)

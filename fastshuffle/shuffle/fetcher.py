@@ -248,7 +248,6 @@ class Fetcher:
             raise
         with self._changed:
             self._counters["SEGMENTS_FETCHED_TO_DISK"] += 1
-            self._counters["SPILLED_RECORDS"] += segment.records
         return copy
 
 

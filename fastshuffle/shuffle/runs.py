@@ -113,6 +113,7 @@ class StoredRun:
         self.place = output.path if place is None else place
         self.records = output.records
         self.size_bytes = output.size_bytes
+        self.memory_bytes = 0 if isinstance(self.place, str) else self.size_bytes
 
     def whole(self, temporary: bool = False) -> StoredSegment:
         end = self.output.blocks_end
@@ -144,6 +145,9 @@ class StoredRun:
         blocks = self._between(before, at).blocks()
         records, key_bytes, value_bytes = KeyRange(blocks, bound[1], None).count_skipped()
         return before[2][0] + records, before[2][1] + key_bytes, before[2][2] + value_bytes
+
+    def count_before(self, bound: Bound) -> int:
+        return self.totals_before(bound)[0]
 
     def samples(self) -> Iterator[tuple[bytes, int]]:
         """Yield some keys, in order, each with the bytes from it to the next."""
@@ -237,6 +241,7 @@ class BufferRun:
         self._region = region
         self.records = len(region)
         self.size_bytes = region.data_bytes
+        self.memory_bytes = region.memory_bytes
 
     def whole(self) -> BufferSegment:
         return BufferSegment(self._region, 0, self.records)
@@ -247,6 +252,9 @@ class BufferRun:
 
     def totals_before(self, bound: Bound) -> Totals:
         return self._region.totals(self._region.seek(*bound))
+
+    def count_before(self, bound: Bound) -> int:
+        return self._region.seek(*bound)
 
     def samples(self) -> Iterator[tuple[bytes, int]]:
         step = max(1, self.records // _BUFFER_SAMPLES)

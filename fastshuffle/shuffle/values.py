@@ -18,8 +18,9 @@ from fastshuffle.shuffle.scratch import remove_file
 class Values(Streamed):
     """Reads like a list, from scratch space. It lasts as long as the job or result it is from."""
 
-    def __init__(self, run: StoredRun, owns_file: bool) -> None:
+    def __init__(self, run: StoredRun, space: object, owns_file: bool) -> None:
         self.run = run
+        self._space = space  # Dropping a result must not free what these values still need.
         if owns_file:
             weakref.finalize(self, _remove, os.getpid(), run.output.path)
 

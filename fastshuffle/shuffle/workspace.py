@@ -155,4 +155,5 @@ class Workspace:
     def _open_spool(self) -> tuple[Spool, Callable[[], Sequence[Any]]]:
         path = partial(self.scratch.new_path, "values")
         writer = RunWriter(path, 0, Layout(raw=self.layout.raw), self.config.codec)
-        return Spool(writer.blocks, self.encoder()), lambda: Values(writer.finish(), True)
+        spool = Spool(writer.blocks, self.encoder())
+        return spool, lambda: Values(writer.finish(), self.scratch, owns_file=True)

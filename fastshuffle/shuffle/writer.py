@@ -50,8 +50,11 @@ class Writer:
         config = configure(config, settings)
         partitions = checked_count("partitions", partitions, 1, MAX_PARTITIONS)
         check_combiner(combiner, order)
-        if raw and (order is not None or combiner in ("sum", "min", "max")):
-            raise ConfigError("raw=True leaves values opaque: it rules out order, sum, min and max")
+        if raw and (order is not None or combiner in ("sum", "min", "max", "last")):
+            raise ConfigError(
+                "raw=True leaves values opaque, so it takes no order, and of the named combiners "
+                "only 'first'"
+            )
         self._path = os.path.abspath(path)
         self._overwrite = config.overwrite
         self._check_path()

@@ -1,0 +1,5 @@
+import sys
+
+from fastshuffle.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,50 @@
+"""The options that commands which run jobs have in common."""
+
+import argparse
+from ast import literal_eval
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from fastshuffle.errors import ConfigError
+
+
+def add_job_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("settings").add_argument
+    add("--memory", metavar="SIZE", help="for the whole job, such as 256MB")
+    add("--workers", type=int, metavar="N", help="processes; 0 runs the job in this one")
+    add("--tmp", action="append", metavar="FOLDER", help="scratch space; may be repeated")
+    add("--codec", help="compresses spills and map outputs: none, lz4, zstd...")
+    add("--overwrite", action="store_true", default=None, help="replace an existing output")
+    add("--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any other setting")
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+
+
+def settings_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    names = "memory", "workers", "tmp", "codec", "overwrite", "progress"
+    settings = {name: value for name in names if (value := getattr(arguments, name)) is not None}
+    for assignment in arguments.set:
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise ConfigError(f"--set takes NAME=VALUE, got {assignment!r}")
+        settings[name] = value
+        with suppress(ValueError, SyntaxError):
+            settings[name] = literal_eval(value.title() if value in ("true", "false") else value)
+    return settings
+
+
+@contextmanager
+def client_of(arguments: argparse.Namespace) -> Iterator[Any]:
+    """Give a Dask client if --scheduler asks for one, or else None."""
+    if arguments.scheduler is None:
+        yield None
+        return
+    try:
+        from distributed import Client
+
+        client = Client(arguments.scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (ImportError, OSError, ValueError) as error:
+        raise ConfigError(f"cannot use the scheduler {arguments.scheduler}: {error}") from error
+    with client:
+        yield client

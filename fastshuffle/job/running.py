@@ -1,0 +1,124 @@
+"""Takes a job from its sources to its Result."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from fastshuffle.config import Config
+from fastshuffle.errors import ConfigError
+from fastshuffle.io.paths import is_url
+from fastshuffle.io.sink import Output
+from fastshuffle.job.driver import Driver
+from fastshuffle.job.executor import Executor, Threads
+from fastshuffle.job.inputs import Input
+from fastshuffle.job.job import Job
+from fastshuffle.job.plan import Plan
+from fastshuffle.job.progress import Progress
+from fastshuffle.job.result import History, Result
+from fastshuffle.job.stored import ResultPart, Shelf
+from fastshuffle.job.tasks import Outcome
+from fastshuffle.shuffle import budget
+from fastshuffle.shuffle.key_ranges import key_ranges
+from fastshuffle.shuffle.tally import COUNTERS
+
+_PEAKS = ("PEAK_PARALLEL_COPIES",)
+
+
+def output_of(target: Any, config: Config) -> Output | None:
+    if target is None and config.output_format:
+        raise ConfigError("output_format needs an output")
+    return None if target is None else Output(target, config.output_format, config.overwrite)
+
+
+def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = None) -> Result:
+    start = time.time()
+    workers = 0 if job.resident and not job.threaded else budget.worker_count(config)
+    progress = Progress(config.progress)
+    executor = _executor(job, config, workers, progress, client)
+    sizes = [each.size_bytes for each in inputs]
+    plan = Plan(
+        job,
+        executor.config,
+        executor.budget,
+        executor.slots,
+        input_bytes=None if None in sizes else sum(sizes),  # type: ignore[arg-type]
+        scratch=executor.work,
+        classes=[],
+        has_workers=bool(workers or client),
+        workers_asked_for=bool(config.workers or client),
+        on_cluster=client is not None,
+    )
+    splits = ((side, split) for side, each in enumerate(inputs) for split in each.splits(plan))
+    driver = Driver(plan, executor, progress, splits)
+    output = job.output
+    try:
+        with closing(progress), closing(splits):
+            executor.open(job)
+            if output and not is_url(output.staging):
+                executor.work.guard(output.staging)
+            maps, reducers = driver.run()
+        executor.finish()
+        made = [part for outcome in reducers for part in outcome.made]
+        if output:
+            part_count = job.partitions if output.is_folder else len(reducers)
+            output = executor.commit(output, made, part_count or 1)
+        executor.close(keep_work=job.reduces_lazily)
+    except BaseException:
+        try:
+            executor.close()
+        finally:
+            executor.release()
+            if output:
+                output.abort()
+        raise
+
+    shelf = Shelf(plan.config, job.layout, job.shape, executor.result_remote, executor.results, executor)
+    if job.reduces_lazily:
+        runs = [run for outcome in maps for run in outcome.made]
+        parts = [ResultPart(runs, each) for each in key_ranges(runs, len(maps))]
+    else:
+        parts = [
+            ResultPart([shelf.run(run.output) if run.output.url else run])
+            for run in ([] if output else made)
+            if run.records
+        ]
+    if output:
+        executor.release()
+    outcomes = [replace(outcome, made=[]) for outcome in (*maps, *reducers)]
+    partitions = job.partitions or max(len(reducers), 1)
+    history = History(plan.config, plan.budget, plan.slots, partitions, start, time.time(), outcomes)
+    counters = _total(driver.counters, outcomes)
+    return Result(parts, shelf, output, counters, history, plan.classes, [executor.release])
+
+
+def _executor(job: Job, config: Config, workers: int, progress: Progress, client: Any) -> Executor:
+    if client is not None:
+        from fastshuffle.job.cluster import Cluster
+
+        return Cluster(config, progress, client)
+    slots = max(workers, 1)
+    share = budget.share(config, budget.total_memory(config) // slots, slots if job.threaded else 1)
+    if share.sort_bytes > share.memory_bytes and config.memory:
+        raise ConfigError(
+            f"{slots} sort buffers of {share.sort_bytes} bytes do not fit in memory "
+            f"({config.memory} bytes): lower sort_buffer or workers"
+        )
+    if not workers or job.threaded:
+        return Threads(config, share, slots, progress)
+    from fastshuffle.job.processes import Processes
+
+    return Processes(config, share, slots, progress)
+
+
+def _total(own: Counter[str], outcomes: Sequence[Outcome]) -> Counter[str]:
+    counters = Counter(dict.fromkeys(COUNTERS, 0))
+    counters.update(own)
+    for outcome in outcomes:
+        counters.update(outcome.tally.counters)
+        counters[f"{outcome.phase.upper()}_TASKS"] += 1
+    for name in _PEAKS:
+        counters[name] = max((outcome.tally.counters[name] for outcome in outcomes), default=0)
+    return counters

@@ -1,0 +1,69 @@
+"""Sends jobs to other processes, and their outcomes and exceptions back."""
+
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.machinery import ModuleSpec
+from importlib.util import spec_from_file_location
+from typing import Any
+
+from fastshuffle._core.classes import dumps
+from fastshuffle.errors import TaskError
+from fastshuffle.job.link import Event
+
+
+def run_attempt(attempt_id: int, work: Callable[[], Any]) -> bytes:
+    """Return the pickled event that ends an attempt."""
+    try:
+        return dumps(Event(attempt_id, "done", work()))
+    except BaseException as error:
+        return dumps(Event(attempt_id, "failed", _sendable(error)))
+
+
+def _sendable(error: BaseException) -> BaseException:
+    """Return `error`, or as much of it as survives pickling."""
+    from tblib import pickling_support
+
+    bare = type(error).__new__(type(error))
+    bare.args = (str(error),)
+    plain = TaskError(f"{type(error).__qualname__}: {error}")
+    for candidate in (error, bare, plain):
+        with suppress(Exception):
+            candidate.__traceback__ = error.__traceback__
+            if notes := getattr(error, "__notes__", None):
+                candidate.__notes__ = notes
+            pickling_support.install(candidate)
+            pickle.loads(dumps(candidate))
+            return candidate
+    return plain.with_traceback(None)
+
+
+def module_places() -> dict[str, tuple[str | None, list[str] | None]]:
+    """Return each loaded module's file and package folders."""
+    places = {}
+    for name, module in list(sys.modules.items()):
+        spec = getattr(module, "__dict__", {}).get("__spec__")
+        if spec is not None and name.partition(".")[0] not in sys.stdlib_module_names:
+            with suppress(Exception):  # A namespace package's folders are worked out lazily.
+                folders = spec.submodule_search_locations
+                origin = spec.origin if spec.has_location else None
+                places[name] = origin, None if folders is None else list(folders)
+    return places
+
+
+class CallersModules:
+    """Finds the modules that the caller loaded from places that are not on its path."""
+
+    def __init__(self, places: dict[str, tuple[str | None, list[str] | None]]) -> None:
+        self._places = places
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
+        file, folders = self._places.get(name, (None, None))
+        if file is not None:
+            return spec_from_file_location(name, file, submodule_search_locations=folders)
+        if folders is None and not any(other.startswith(f"{name}.") for other in self._places):
+            return None
+        spec = ModuleSpec(name, None, is_package=True)
+        spec.submodule_search_locations = folders or []
+        return spec
