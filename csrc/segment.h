@@ -18,7 +18,7 @@ typedef struct {
     fs_fetcher fetch;
     fs_decompressor decompress;
     uint64_t begin, end;
-    uint64_t records; /* How many the blocks must hold. */
+    uint64_t records;  /* How many the blocks must hold. */
     size_t read_bytes; /* The least to read at a time. */
 } fs_segment;
 

@@ -5,8 +5,8 @@ import tracemalloc
 
 import pytest
 
-from fastshuffle.errors import ConfigError, LostOutputError
 from fastshuffle.codecs import by_name, by_number
+from fastshuffle.errors import ConfigError, LostOutputError
 
 NAMES = ["none", "lz4", "zstd", "zlib", "gzip", "bzip2", "lzma", "lzo"]
 TEXT = b"".join(b"word%d\t1\n" % (n % 97) for n in range(8000))

@@ -10,7 +10,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
-from functools import cache, reduce
+from functools import cache
 from types import FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
@@ -80,8 +80,10 @@ def _is_importable(target: type | FunctionType) -> bool:
     module = sys.modules.get(target.__module__)
     if module is None or target.__module__ == "__main__":
         return False
-    path = target.__qualname__.split(".")
-    return reduce(lambda owner, name: getattr(owner, name, None), path, module) is target  # type: ignore[arg-type,return-value]
+    found: Any = module
+    for name in target.__qualname__.split("."):
+        found = getattr(found, name, None)
+    return found is target
 
 
 class ValuePickler(pickle.Pickler):

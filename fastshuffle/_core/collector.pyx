@@ -220,7 +220,8 @@ cdef class Collector:
         try:
             for item in items:
                 if key is None:
-                    its_key, its_value = item if type(item) is tuple and len(item) == 2 else as_pair(item)
+                    is_pair = type(item) is tuple and len(item) == 2
+                    its_key, its_value = item if is_pair else as_pair(item)
                 else:
                     its_key, its_value = apply(key, item), item
                 if value is not None:

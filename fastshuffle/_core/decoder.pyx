@@ -114,7 +114,8 @@ cdef class Decoder:
                 return repr(self._key(&cursor))
             except (ShuffleError, ValueError, OverflowError):
                 pass  # Cut short, or of a type that only its original can show.
-        return "".join([c if c.isprintable() else " " for c in key.decode(errors="replace")]).strip()
+        text = key.decode(errors="replace")
+        return "".join([c if c.isprintable() else " " for c in text]).strip()
 
     cdef object key(self, fs_record record, bint suffixed):
         cdef fs_slice value = fs_record_value(record)

@@ -262,7 +262,7 @@ cdef class LineFormatter(Formatter):
             if memchr(data, 10, length):
                 raise Unfit(f"as a line: it holds a newline. The {other} format can hold it")
             if not self.tab_allowed and memchr(data, 9, length):
-                raise Unfit(f"as a line: a key or field holds a tab. The {other} format can hold it")
+                raise Unfit(f"as a line: a key or field has a tab. The {other} format can hold it")
         return self.put(data, length)
 
 

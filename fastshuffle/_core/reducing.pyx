@@ -127,7 +127,8 @@ cdef class Reduction(Source):
             return given
         if type(given) is not list:
             one_pair = type(given) is tuple and len(given) and given[0] is key
-            if one_pair or isinstance(given, (str, bytes, Mapping)) or not isinstance(given, Iterable):
+            one_record = one_pair or isinstance(given, (str, bytes, Mapping))
+            if one_record or not isinstance(given, Iterable):
                 raise RecordError(
                     f"a {self._role()} must yield its records or return a list of them, but it "
                     f"returned {shorten(given)}"
@@ -174,7 +175,8 @@ cdef class Reduction(Source):
                 self._encoder.put(out, key)
             else:
                 put_key(out, key, 0)
-            if not fs_key_equal(fs_slice(out.data + start, out.bytes - start), fs_record_key(first)):
+            given = fs_slice(out.data + start, out.bytes - start)
+            if not fs_key_equal(given, fs_record_key(first)):
                 raise RecordError(
                     f"the combiner turned the key {shorten(self._groups.key)} into "
                     f"{shorten(key)}; a combiner must give the key that it was given"

@@ -23,7 +23,9 @@ MAX_PARTITIONS = FS_MAX_PARTITIONS
 def checksum(bytes data not None, bint portable=False):
     """Return the CRC-32C of `data`."""
     cdef fs_slice view = slice_of(data)
-    return fs_crc32c_portable(view.data, view.bytes) if portable else fs_crc32c(view.data, view.bytes)
+    if portable:
+        return fs_crc32c_portable(view.data, view.bytes)
+    return fs_crc32c(view.data, view.bytes)
 
 
 cdef fs_status compress_block(void *owner, uint8_t *data, size_t *size) noexcept with gil:
@@ -54,7 +56,7 @@ cdef class BlockWriter(Owner):
         self, make_path, size_t memory_bytes, explain, *, compress=None, uint8_t codec=0,
         bint separators=False, bint suffixed=False,
     ):
-        cdef fs_run_options options = fs_run_options(<void *>self, NULL, codec, separators, suffixed)
+        options = fs_run_options(<void *>self, NULL, codec, separators, suffixed)
         if compress is not None:
             options.compress = compress_block
         self._compress, self._explain = compress, explain

@@ -14,6 +14,10 @@ from fastshuffle.errors import ShuffleError
 # `main(argv) -> int` if it has a grammar of its own. It may set ERROR_STATUS.
 _COMMANDS = {
     "run": "run a job whose mapper and reducer are in a Python file",
+    "sort": "sort lines, as GNU sort does in the C locale",
+    "stream": "run a Hadoop Streaming job",
+    "mrjob": "run an mrjob job",
+    "inspect": "list and verify a map output",
     "serve": "serve map outputs to readers on other machines",
 }
 

@@ -1,12 +1,16 @@
 """The options that commands which run jobs have in common."""
 
 import argparse
+import sys
 from ast import literal_eval
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastshuffle.errors import ConfigError
+
+if TYPE_CHECKING:
+    from fastshuffle.job.result import Result
 
 
 def add_job_options(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +23,16 @@ def add_job_options(parser: argparse.ArgumentParser) -> None:
     add("--progress", action=argparse.BooleanOptionalAction, help="default: on a terminal")
     add("--set", action="append", default=[], metavar="NAME=VALUE", help="any other setting")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+    add("--stats", action="store_true", help="print a summary of the job on standard error")
+    add("--report", metavar="FILE", help="write an HTML page about the job")
+
+
+def account_for(result: "Result", arguments: argparse.Namespace) -> None:
+    """Do what --stats and --report ask."""
+    if arguments.stats:
+        print(result.summary(), file=sys.stderr)
+    if arguments.report:
+        result.report(arguments.report)
 
 
 def settings_of(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -43,7 +57,7 @@ def client_of(arguments: argparse.Namespace) -> Iterator[Any]:
     try:
         from distributed import Client
 
-        client = Client(arguments.scheduler, set_as_default=False)  # type: ignore[no-untyped-call]
+        client = Client(arguments.scheduler, set_as_default=False)
     except (ImportError, OSError, ValueError) as error:
         raise ConfigError(f"cannot use the scheduler {arguments.scheduler}: {error}") from error
     with client:

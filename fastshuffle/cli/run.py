@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from fastshuffle._core.formatter import JsonFormatter, LineFormatter
-from fastshuffle.cli.options import add_job_options, client_of, settings_of
+from fastshuffle.cli.options import account_for, add_job_options, client_of, settings_of
 from fastshuffle.errors import ConfigError
 from fastshuffle.io.source import read
 from fastshuffle.job.mapreduce import mapreduce
@@ -50,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
     ):
         if not arguments.output:
             _print(result, arguments.output_format or "lines")
+        account_for(result, arguments)
     return 0
 
 

@@ -111,17 +111,24 @@ class Driver:
         size_bytes = sum(run.size_bytes for run in runs)
         memory_bytes = 0
         if not self._maps_are_done():
-            size_bytes = size_bytes * len(self._maps) // len(runs) if runs else plan.input_bytes or 0
+            size_bytes = (
+                size_bytes * len(self._maps) // len(runs) if runs else plan.input_bytes or 0
+            )
         if job.partitions is None and job.output and job.output.is_folder:
-            given = sum(entry.outcome.tally.counters["MAP_OUTPUT_RECORDS"] for entry in self._maps)  # type: ignore[union-attr]
+            outcomes = [entry.outcome for entry in self._maps if entry.outcome]
+            given = sum(each.tally.counters["MAP_OUTPUT_RECORDS"] for each in outcomes)
             job.partitions = default_partitions(given * NOMINAL_RECORD_BYTES)
         in_caller = (job.resident and not job.threaded) or self._in_caller(size_bytes)
         selections = [] if job.reduces_lazily else plan.selections(runs, size_bytes, in_caller)
         if job.resident and selections:
             held_bytes = sum(run.memory_bytes for run in runs)
-            memory_bytes = max(0, plan.budget.sort_bytes * plan.slots - held_bytes) // len(selections)
+            memory_bytes = max(0, plan.budget.sort_bytes * plan.slots - held_bytes) // len(
+                selections
+            )
         self._reducers = [
-            _Entry(ReduceTask(number=n, selection=each, in_caller=in_caller, memory_bytes=memory_bytes))
+            _Entry(
+                ReduceTask(number=n, selection=each, in_caller=in_caller, memory_bytes=memory_bytes)
+            )
             for n, each in enumerate(selections)
         ]
         self._waiting["reduce"].extend(self._reducers)

@@ -8,8 +8,8 @@ from functools import partial
 from itertools import chain, count, islice
 from typing import Any
 
-from fastshuffle._core.spool import Spool
 from fastshuffle._core.encoder import Encoder
+from fastshuffle._core.spool import Spool
 from fastshuffle.errors import RecordError
 from fastshuffle.io.source import Batch, Files, Split
 from fastshuffle.job.plan import NOMINAL_RECORD_BYTES, Plan
@@ -195,9 +195,13 @@ class IterableInput(Input):
             return -(-self._count // (4 * plan.slots))
         return 1 << min(number // plan.slots, 30)
 
-    def _spool(self, plan: Plan, items: Iterator[Any], limit: int) -> tuple[StoredSegment, list[Any]]:
+    def _spool(
+        self, plan: Plan, items: Iterator[Any], limit: int
+    ) -> tuple[StoredSegment, list[Any]]:
         with RunWriter(partial(plan.scratch.new_path, "items"), 0, Layout(), None) as writer:
             spool = Spool(writer.blocks, Encoder(plan.classes))
             spool.take(items, limit, min(plan.split_bytes, _MAX_CHUNK_BYTES))
             segment = writer.finish().whole()
-        return replace(segment, place=Carried(segment.place)) if plan.on_cluster else segment, spool.refused
+        return replace(
+            segment, place=Carried(segment.place)
+        ) if plan.on_cluster else segment, spool.refused

@@ -84,6 +84,7 @@ class PythonJob(Job):
         return [part]
 
     def _reduction(self, attempt: Attempt, source: Source) -> Reduction:
+        assert self.reducer
         workspace = attempt.workspace
         return Reduction(
             workspace.groups(source, len(self.feeds) if self.is_join else 0),

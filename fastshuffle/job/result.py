@@ -13,6 +13,7 @@ from fastshuffle.io.source import Files
 from fastshuffle.job.stored import ResultPart, Shelf
 from fastshuffle.job.tasks import Outcome
 from fastshuffle.shuffle.budget import Budget
+from fastshuffle.shuffle.workspace import Layout
 
 
 class History(NamedTuple):
@@ -25,6 +26,10 @@ class History(NamedTuple):
     start: float
     end: float
     outcomes: Sequence[Outcome]
+    layout: Layout
+    combines: bool  # Whether it had a combiner or a named reducer.
+    input_bytes: int | None
+    on_cluster: bool
 
 
 class Result:
@@ -71,6 +76,23 @@ class Result:
     def batches(self) -> Iterator[list[Any]]:
         """Give the stored records a list at a time."""
         return self._batches(self.parts)
+
+    def summary(self) -> str:
+        """Return a few lines on how the job went."""
+        from fastshuffle.job.report import summary_text
+
+        return summary_text(self.history, self.counters)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one HTML page on how the job went, and what to tune."""
+        from fastshuffle.job.report import write_report
+
+        write_report(self.history, self.counters, path)
+
+    def _repr_html_(self) -> str:
+        from fastshuffle.job.report import summary_html
+
+        return summary_html(self.history, self.counters, repr(self))
 
     def close(self) -> None:
         self._parts = None

@@ -75,7 +75,9 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
                 output.abort()
         raise
 
-    shelf = Shelf(plan.config, job.layout, job.shape, executor.result_remote, executor.results, executor)
+    shelf = Shelf(
+        plan.config, job.layout, job.shape, executor.result_remote, executor.results, executor
+    )
     if job.reduces_lazily:
         runs = [run for outcome in maps for run in outcome.made]
         parts = [ResultPart(runs, each) for each in key_ranges(runs, len(maps))]
@@ -89,7 +91,19 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
         executor.release()
     outcomes = [replace(outcome, made=[]) for outcome in (*maps, *reducers)]
     partitions = job.partitions or max(len(reducers), 1)
-    history = History(plan.config, plan.budget, plan.slots, partitions, start, time.time(), outcomes)
+    history = History(
+        plan.config,
+        plan.budget,
+        plan.slots,
+        partitions,
+        start,
+        time.time(),
+        outcomes,
+        job.layout,
+        job.combiner is not None,
+        plan.input_bytes,
+        plan.on_cluster,
+    )
     counters = _total(driver.counters, outcomes)
     return Result(parts, shelf, output, counters, history, plan.classes, [executor.release])
 

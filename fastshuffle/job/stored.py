@@ -67,11 +67,16 @@ class ResultPart(NamedTuple):
     def slices(self, target_bytes: int, shelf: Shelf, scratch: Scratch) -> Iterator[StoredSegment]:
         """Cut it into segments that a worker can read, writing it out first if need be."""
         run = self.runs[0]
-        if len(self.runs) > 1 or not isinstance(run, StoredRun) or run.whole().in_memory or (
-            self.selection != Selection()
+        if (
+            len(self.runs) > 1
+            or not isinstance(run, StoredRun)
+            or run.whole().in_memory
+            or (self.selection != Selection())
         ):
             path = partial(scratch.new_path, "result")
-            with RunWriter(path, 0, shelf.layout._replace(partitions=1), shelf.config.codec) as writer:
+            with RunWriter(
+                path, 0, shelf.layout._replace(partitions=1), shelf.config.codec
+            ) as writer:
                 writer.blocks.write(self.open())
                 run = writer.finish()
         # A cut between blocks could divide a group.

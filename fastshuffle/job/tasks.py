@@ -56,7 +56,13 @@ class Task:
         workspace = Workspace(site.config, site.budget, site.work, job.layout, job.combiner)
         worker = f"{os.uname().nodename}/{os.getpid()}/{threading.current_thread().name}"
         outcome = Outcome(
-            self.phase, self.number, workspace.tally, workspace.classes, site.url, worker, time.time()
+            self.phase,
+            self.number,
+            workspace.tally,
+            workspace.classes,
+            site.url,
+            worker,
+            time.time(),
         )
         info = TaskInfo(self.number, self.attempt, workspace.tally.counters)
         with running(info):

@@ -64,7 +64,8 @@ class Fetcher:
     def offer(self, number: int, run: Run) -> None:
         """Say where map `number`'s output is, or where it is now. It must hold the same."""
         with self._changed:
-            if number not in self._latest or self._waiting.pop(number, None):
+            waiting = self._waiting.pop(number, None)
+            if waiting or number not in self._latest:
                 self._enqueue(number, run)
             self._latest[number] = run
 

@@ -81,12 +81,12 @@ class MergeManager:
                 size = sum(held.charged_bytes for held in streak)
                 if self._used_bytes + size <= self._capacity:
                     self._used_bytes += size
-                    return lambda: self._merge(streak, "MEMORY_TO_MEMORY_MERGES", size)  # noqa: B023
+                    return lambda: self._merge(streak, "MEMORY_TO_MEMORY_MERGES", size)
         if self._on_disk >= 2 * width - 1:
             for streak in self._streaks(lambda held: not held.segment.in_memory, 2 * width - 1):
                 width = self._fan_in(streak)
                 start = lightest_window([held.segment.size_bytes for held in streak], width)
-                return lambda: self._merge(streak[start : start + width], "DISK_TO_DISK_MERGES")  # noqa: B023
+                return lambda: self._merge(streak[start : start + width], "DISK_TO_DISK_MERGES")
         return None
 
     def finish(self) -> list[Segment]:

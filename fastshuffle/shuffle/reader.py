@@ -52,7 +52,9 @@ class Reader:
         layout = _common_layout(handles)
         if raw is not None and handles and raw != layout.raw:
             raise ConfigError(f"{handles[0]} was written with raw={layout.raw}")
-        partition = checked_count("partition", partition, 0, layout.partitions - 1 if handles else None)
+        partition = checked_count(
+            "partition", partition, 0, layout.partitions - 1 if handles else None
+        )
         check_combiner(combiner, layout.suffixed or None)
         self._workspace = Workspace(
             config,
@@ -120,7 +122,7 @@ class Reader:
             if self._remote is None:
                 raise ConfigError(f"reading {name} needs the server's secret=")
             url, _, path = (None, "", name) if self._engine_fetches else name.rpartition("/")
-            return output if is_handle else read_handle(path, url, self._remote.place(output))  # type: ignore[no-any-return,arg-type]
+            return output if is_handle else read_handle(path, url, self._remote.place(output))  # type: ignore[arg-type]
         path = os.path.abspath(name)
         try:
             found = read_handle(path, None, partial(read_place, path))

@@ -209,15 +209,16 @@ class StoredRun:
         return parse_marks(data)
 
 
-class BufferSegment(NamedTuple):
+@dataclass(frozen=True)
+class BufferSegment:
     """Consecutive records of a sorted region."""
 
     region: Region
     begin: int
     end: int
 
-    in_memory = True  # type: ignore[misc]
-    reader_bytes = _READER_BYTES  # type: ignore[misc]
+    in_memory = True
+    reader_bytes = _READER_BYTES
 
     @property
     def records(self) -> int:

@@ -92,7 +92,9 @@ class Sorter(KVBuffer):
         self._counters["MAP_OUTPUT_MATERIALIZED_BYTES"] += output.whole().size_bytes
         expected = self.added_records - workspace.tally.combined_away
         if output.records != expected:
-            raise ShuffleError(f"a map should have written {expected} records, not {output.records}")
+            raise ShuffleError(
+                f"a map should have written {expected} records, not {output.records}"
+            )
         return output
 
     def close(self) -> None:

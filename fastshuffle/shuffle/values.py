@@ -44,7 +44,7 @@ class Values(Streamed):
         return chain.from_iterable(self.batches())
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return iter(list(self)[::-1])
 
     def __getitem__(self, place: Any) -> Any:
         if isinstance(place, slice):
@@ -61,7 +61,9 @@ class Values(Streamed):
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
         places: Sequence[int] = range(len(self))[start:stop]
-        for place, item in zip(places, islice(self, places[0] if places else 0, None), strict=False):
+        for place, item in zip(
+            places, islice(self, places[0] if places else 0, None), strict=False
+        ):
             if item is value or item == value:
                 return place
         raise ValueError(f"{value!r} is not among the values")

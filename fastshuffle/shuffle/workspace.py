@@ -87,7 +87,7 @@ class RunWriter:
         self.blocks.close(output.trailer())
         path = self.blocks.path
         output = replace(output, path=path or "in memory", size_bytes=self.blocks.size_bytes)
-        return StoredRun(output, path or memoryview(self.blocks))  # type: ignore[arg-type]
+        return StoredRun(output, path or memoryview(self.blocks))
 
     def abandon(self) -> None:
         self.blocks.abandon()
