@@ -1,0 +1,1 @@
+"""Jobs over lines of text that need no Python per record."""
