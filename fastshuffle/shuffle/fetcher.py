@@ -5,10 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 from fastshuffle._core.interrupts import Stopped, check_interrupts
-from fastshuffle.errors import ScratchError, ShuffleError
+from fastshuffle.errors import ConfigError, ScratchError, ShuffleError
+from fastshuffle.shuffle.fetch_queue import Fetch, FetchQueue
 from fastshuffle.shuffle.merge_manager import MergeManager
 from fastshuffle.shuffle.remote import Arriving, Backoff, Remote
 from fastshuffle.shuffle.runs import Run, Segment, Selection, StoredRun, StoredSegment
@@ -16,20 +16,8 @@ from fastshuffle.shuffle.scratch import remove_file, write_failure
 from fastshuffle.shuffle.workspace import Workspace
 
 DEFAULT_COPIES = 5
-# A request takes outputs of one server from among the first few that wait. That keeps arrivals
-# near input order, so that neighbours can be merged.
-_LOOKAHEAD = 256
-_MAX_REQUEST_OUTPUTS = 64
 _COPY_BYTES = 256 << 10
 _POLL_SECONDS = 0.05
-
-
-@dataclass
-class _Fetch:
-    number: int
-    run: StoredRun
-    backoff: Backoff | None = None
-    not_before: float = 0
 
 
 class Fetcher:
@@ -55,7 +43,7 @@ class Fetcher:
         self._manager = MergeManager(workspace, self._changed)
         self._latest: dict[int, Run] = {}
         self._local: list[int] = []
-        self._waiting: dict[int, _Fetch] = {}
+        self._waiting = FetchQueue()
         self._threads: list[threading.Thread] = []
         self._failure: BaseException | None = None
         self._closed = False
@@ -64,7 +52,8 @@ class Fetcher:
     def offer(self, number: int, run: Run) -> None:
         """Say where map `number`'s output is, or where it is now. It must hold the same."""
         with self._changed:
-            waiting = self._waiting.pop(number, None)
+            if waiting := number in self._waiting:
+                self._waiting.remove(number)
             if waiting or number not in self._latest:
                 self._enqueue(number, run)
             self._latest[number] = run
@@ -79,10 +68,10 @@ class Fetcher:
                 local = [(number, self._latest[number]) for number in self._local]
                 self._local.clear()
                 merge = self._manager.due_merge() if self._remote else None
+                self._start_threads()
                 if not local and not merge:
                     if self._manager.delivered == self._count:
                         break
-                    self._start_threads()
                     self._changed.wait(_POLL_SECONDS)
             for number, run in local:
                 self._deliver(number, run.segment(self._selection))
@@ -102,7 +91,7 @@ class Fetcher:
 
     def _enqueue(self, number: int, run: Run) -> None:
         if isinstance(run, StoredRun) and self._is_remote(run):
-            self._waiting[number] = _Fetch(number, run)
+            self._waiting.put(Fetch(number, run))
         else:
             self._local.append(number)
         self._changed.notify_all()
@@ -121,7 +110,7 @@ class Fetcher:
                 threading.Thread(target=self._work, name="fastshuffle-fetcher", daemon=True)
             )
             self._threads[-1].start()
-        self._counters["PEAK_PARALLEL_COPIES"] = len(self._threads)
+            self._counters["PEAK_PARALLEL_COPIES"] = len(self._threads)
 
     def _stop_threads(self) -> None:
         with self._changed:
@@ -138,7 +127,7 @@ class Fetcher:
                 batch = self._take_batch()
                 try:
                     self._fetch(batch)
-                except ScratchError:
+                except (ConfigError, ScratchError):
                     raise
                 except ShuffleError as error:
                     self._retry(batch, error)
@@ -155,23 +144,15 @@ class Fetcher:
         if self._closed:
             raise Stopped
 
-    def _take_batch(self) -> list[_Fetch]:
+    def _take_batch(self) -> list[Fetch]:
         with self._changed:
-            while True:
-                now = time.monotonic()
-                ready = [n for n, fetch in self._waiting.items() if fetch.not_before <= now]
-                if ready and not self._closed:
-                    break
+            while self._closed or not (
+                batch := self._waiting.take(self._manager.window(), self._copies)
+            ):
                 self._wait(_POLL_SECONDS / 5 if self._waiting else None)
-            ready.sort()
-            first = self._waiting[ready[0]]
-            size = min(-(-len(ready) // self._copies), _MAX_REQUEST_OUTPUTS)
-            url = first.run.output.url
-            same = [n for n in ready[:_LOOKAHEAD] if self._waiting[n].run.output.url == url]
-            # One that has failed goes alone, so that the blame is sure.
-            return [self._waiting.pop(n) for n in same[: 1 if first.backoff else size]]
+            return batch
 
-    def _retry(self, batch: list[_Fetch], error: ShuffleError) -> None:
+    def _retry(self, batch: list[Fetch], error: ShuffleError) -> None:
         """Put back what was not delivered. Give up on a lone output that is out of time."""
         with self._changed:
             self._counters["FAILED_SHUFFLE"] += 1
@@ -184,7 +165,7 @@ class Fetcher:
                     if (pause := fetch.backoff.next_pause(error)) is None:
                         raise fetch.run.output.lost(error) from error
                     fetch.not_before = time.monotonic() + pause
-                self._waiting[fetch.number] = fetch
+                self._waiting.put(fetch)
 
     def _locate(self, runs: Sequence[StoredRun]) -> list[StoredSegment]:
         assert self._remote
@@ -198,7 +179,7 @@ class Fetcher:
             for run in runs
         ]
 
-    def _fetch(self, batch: list[_Fetch]) -> None:
+    def _fetch(self, batch: list[Fetch]) -> None:
         """Deliver the batch's segments, taking each off the batch once it has arrived."""
         assert self._remote
         segments = self._locate([fetch.run for fetch in batch])

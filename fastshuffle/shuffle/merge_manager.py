@@ -42,12 +42,21 @@ class MergeManager:
         self._held_bytes = 0
         self._in_memory = self._on_disk = 0
         self._starved = False
+        self._next_search = 0
+        self._delivered_bytes = 0
         self.delivered = 0
+
+    def window(self) -> int:
+        """Return how many maps' segments, going by those so far, fill a part of the buffer.
+
+        Fetching no further ahead leaves few gaps among the segments that must be merged.
+        """
+        return max(1, self._capacity * self.delivered // max(8 * self._delivered_bytes, 1))
 
     def reserve(self, segment: StoredSegment) -> bool | None:
         """Return True with room reserved, False for the disk, or None if it must wait.
 
-        This and the next two need the lock.
+        This and the next three need the lock.
         """
         cost = _cost(segment)
         if self._used_bytes + cost <= self._capacity:
@@ -66,15 +75,18 @@ class MergeManager:
     def deliver(self, number: int, segment: Segment, reserved: bool = False) -> None:
         self._hold(_Held(number, number + 1, segment, _cost(segment) if reserved else 0))
         self.delivered += 1
+        self._delivered_bytes += _cost(segment)
 
     def due_merge(self) -> Callable[[], None] | None:
-        """Return a merge to run, without the lock, if one is due. This needs the lock."""
+        """Return a merge to run, without the lock, if one is due."""
         if self._held_bytes and (
             self._starved or self._held_bytes >= self._capacity * self._config.merge_percent
         ):
             self._starved = False
             target = self._held_bytes // 4
             return lambda: self._evict(target)
+        if self.delivered < self._next_search:
+            return None
         width = min(self._config.merge_factor or 1 << 30, self._workspace.budget.max_open_files)
         if self._config.memory_merge and self._in_memory >= width:
             for streak in self._streaks(lambda held: held.charged_bytes > 0, width):
@@ -87,6 +99,8 @@ class MergeManager:
                 width = self._fan_in(streak)
                 start = lightest_window([held.segment.size_bytes for held in streak], width)
                 return lambda: self._merge(streak[start : start + width], "DISK_TO_DISK_MERGES")
+        # Searching all that is held after every arrival would take quadratic time.
+        self._next_search = self.delivered + 1 + len(self._held) // 16
         return None
 
     def finish(self) -> list[Segment]:

@@ -1,12 +1,14 @@
 """The ways to reach a map output that is not a local file."""
 
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
-from fastshuffle.errors import LostOutputError, ShuffleError
+from fastshuffle._core.interrupts import check_interrupts
+from fastshuffle.errors import ConfigError, LostOutputError, ShuffleError
 from fastshuffle.shuffle.map_output import MapOutput
 
 if TYPE_CHECKING:
@@ -73,7 +75,10 @@ class Remote:
                 with closing(self.ranges([(output, offset, length)])) as reply:
                     next(reply).readinto(data)
                 return data
+            except ConfigError:
+                raise
             except ShuffleError as error:
+                check_interrupts()
                 backoff = backoff or Backoff(self.patience)
                 if (pause := backoff.next_pause(error)) is None:
                     if isinstance(output, MapOutput):
@@ -90,6 +95,7 @@ class HttpRemote(Remote):
     ) -> None:
         self._secret, self.patience, self._options = secret, patience, options
         self._clients: list[Client] = []
+        self._connecting = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return HttpRemote, (self._secret, self.patience, self._options)
@@ -105,17 +111,19 @@ class HttpRemote(Remote):
                 yield incoming
 
     def close(self) -> None:
-        while self._clients:
-            self._clients.pop().close()
+        with self._connecting:
+            while self._clients:
+                self._clients.pop().close()
 
     def _client(self) -> "Client":
-        if not self._clients:
-            from fastshuffle.shuffle.client import Client
+        with self._connecting:
+            if not self._clients:
+                from fastshuffle.shuffle.client import Client
 
-            # A stalled transfer must leave time for other tries.
-            timeout = max(self.patience / 3, 0.5)
-            self._clients.append(Client(self._secret, timeout=timeout, **self._options()))
-        return self._clients[0]
+                # A stalled transfer must leave time for other tries.
+                timeout = max(self.patience / 3, 0.5)
+                self._clients.append(Client(self._secret, timeout=timeout, **self._options()))
+            return self._clients[0]
 
 
 class EngineRemote(Remote):
