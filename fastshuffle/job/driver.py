@@ -41,6 +41,7 @@ class Driver:
         self._done = Counter[str]()
         self._by_output: dict[bytes, _Entry] = {}
         self._ids = count()
+        self._known_runs: Sequence[Run | None] | None = None
         self._giving_way = False
         self._used_workers = False
         self.counters = Counter[str]()
@@ -106,7 +107,7 @@ class Driver:
         return early and self._done["map"] >= plan.config.slowstart * len(self._maps)
 
     def _plan_reducers(self) -> None:
-        plan, job = self._plan, self._plan.job
+        plan, job = self._plan._replace(slots=self._executor.slots), self._plan.job
         runs = [run for run in self._runs() if run]
         size_bytes = sum(run.size_bytes for run in runs)
         memory_bytes = 0
@@ -140,11 +141,13 @@ class Driver:
 
     def _runs(self) -> Sequence[Run | None]:
         """Return the maps' runs. Only a map that cannot be lost has more than one."""
-        return [
-            run
-            for entry in self._maps
-            for run in (entry.outcome.made if entry.outcome and not entry.digests else [None])
-        ]
+        if self._known_runs is None:
+            self._known_runs = [
+                run
+                for entry in self._maps
+                for run in (entry.outcome.made if entry.outcome and not entry.digests else [None])
+            ]
+        return self._known_runs
 
     def _start(self, entry: _Entry) -> None:
         task = replace(entry.task, attempt=entry.attempts, classes=self._plan.classes)
@@ -158,10 +161,10 @@ class Driver:
 
     def _give_way(self) -> None:
         """Free a slot for a waiting map if reducers, which may be waiting for it, have them all."""
-        holders = list(self._running.values())
+        holders = self._running.values()
         if holders and not self._giving_way and all(e.task.phase == "reduce" for e in holders):
             self._giving_way = True
-            self._restart(holders[-1])
+            self._restart(next(reversed(holders)))
 
     def _restart(self, entry: _Entry) -> None:
         """Disown whatever a reducer has done or is doing."""
@@ -185,6 +188,9 @@ class Driver:
         entry.running = None
         if event.kind == "done":
             self._accept(entry, event.detail)
+            return
+        if event.kind == "displaced":
+            self._waiting[entry.task.phase].appendleft(entry)
             return
         error = event.detail
         self.counters["FAILED_ATTEMPTS"] += 1
@@ -220,17 +226,21 @@ class Driver:
         if not isinstance(task, MapTask):
             self._progress.update("reduce", task.number, outcome.records)
             return
+        self._known_runs = None
         self._progress.update("map", task.number, task.split.size_bytes)
         if self._plan.job.resident:
             return
         (run,) = outcome.made
         self._by_output[run.output.id] = entry
         differs = entry.digests and entry.digests.pop() != run.output.digest
-        for reducer in self._reducers or ():
-            if differs:
+        if differs:
+            for reducer in self._reducers or ():
                 self._restart(reducer)
-            elif reducer.running is not None:
-                self._executor.post(reducer.running, (task.number, run, outcome.classes))
+        elif self._reducers:
+            news = task.number, run, outcome.classes
+            for attempt_id, other in self._running.items():
+                if other.task.phase == "reduce":
+                    self._executor.post(attempt_id, news)
         self._show_reducers()
 
     def _lose_output(self, entry: _Entry, output_id: bytes, cause: Any) -> None:
@@ -240,6 +250,7 @@ class Driver:
         if cause is not None:
             self._count_failure(entry, cause)
         entry.digests.append(entry.outcome.made[0].output.digest)
+        self._known_runs = None
         self._done["map"] -= 1
         self.counters["RERUN_MAPS"] += 1
         self._waiting["map"].append(entry)

@@ -12,8 +12,9 @@ _PROGRESS_SECONDS = 0.1
 class Event(NamedTuple):
     """News for the driver.
 
-    The kinds: "done" with an Outcome, "failed" with an exception, "died" with the reason, and
-    "site lost", of no attempt, with the URL of the outputs that went with it.
+    The kinds: "done" with an Outcome, "failed" with an exception, "died" with the reason,
+    "displaced" if its worker retired, and "site lost", of no attempt, with the URL of the outputs
+    that went with it.
     """
 
     attempt_id: int

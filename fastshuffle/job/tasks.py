@@ -16,6 +16,7 @@ from fastshuffle.errors import ShuffleError
 from fastshuffle.job.context import TaskInfo, running
 from fastshuffle.job.job import Attempt, Site
 from fastshuffle.job.link import Link
+from fastshuffle.job.shares import partition_shares
 from fastshuffle.shuffle.fetcher import Fetcher
 from fastshuffle.shuffle.merging import open_merged
 from fastshuffle.shuffle.runs import Run, Selection, StoredRun
@@ -40,6 +41,8 @@ class Outcome:
     made: list[Any] = field(default_factory=list)
     records: int = 0  # Written by a map, or received by a reducer.
     heaviest: list[tuple[int, int, bytes]] = field(default_factory=list)
+    label: str = ""
+    shares: Sequence[int] = ()  # A map's records by partition.
 
 
 @dataclass(kw_only=True)
@@ -63,6 +66,7 @@ class Task:
             site.url,
             worker,
             time.time(),
+            label=str(self),
         )
         info = TaskInfo(self.number, self.attempt, workspace.tally.counters)
         with running(info):
@@ -96,6 +100,7 @@ class MapTask(Task):
             else:
                 outcome.made = [StoredRun(sorter.write_output().output.at(site.url))]
         outcome.records = sum(run.records for run in outcome.made)
+        outcome.shares = partition_shares(outcome.made, site.job.layout.partitions)
 
 
 @dataclass(kw_only=True)

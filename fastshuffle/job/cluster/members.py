@@ -1,0 +1,67 @@
+"""The driver's view of one worker, and its calls to the cluster. None of them blocks."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from inspect import isawaitable
+from typing import Any
+
+from fastshuffle.config import Config
+from fastshuffle.errors import ConfigError
+from fastshuffle.job.cluster.host import Grant
+from fastshuffle.shuffle.budget import MIB, MIN_WORKER_BYTES
+
+# Dask pauses a worker at 80% of its limit. Its own code and the user's objects need room too.
+_LIMIT_SHARE = 0.5
+_PAUSE_SHARE = 0.8
+_WORKER_OWN_BYTES = 200 * MIB
+_UNLIMITED_THREAD_BYTES = 256 * MIB
+
+
+@dataclass(eq=False)
+class Member:
+    address: str
+    threads: int
+    thread_bytes: int  # What one attempt may use of the worker's memory limit.
+    key: str = ""
+    lease: Any = None  # Its Dask future.
+    grant: Grant | None = None
+    attempts: set[int] = field(default_factory=set)
+    unsent: list[tuple[int, Any]] = field(default_factory=list)
+    exchanging: bool = False
+
+
+def member_of(address: str, facts: dict[str, Any], config: Config) -> Member:
+    """Make a member from what the scheduler says of a worker."""
+    threads, limit = facts["nthreads"], facts["memory_limit"]
+    if not limit:
+        return Member(address, threads, max(_UNLIMITED_THREAD_BYTES, int(config.sort_buffer or 0)))
+    usable = int(min(limit * _LIMIT_SHARE, limit * _PAUSE_SHARE - _WORKER_OWN_BYTES))
+    thread_bytes = max(usable // threads, MIN_WORKER_BYTES // 4)
+    if int(config.sort_buffer or 0) > thread_bytes:
+        raise ConfigError(
+            f"sort_buffer ({config.sort_buffer} bytes) is more than the {thread_bytes} bytes that "
+            f"each thread of the worker {address} can spare from its memory limit"
+        )
+    return Member(address, threads, thread_bytes)
+
+
+def in_background(client: Any, call: Callable[[], Any]) -> Future[Any]:
+    """Run `call` on the client's event loop, where the client's methods give awaitables."""
+
+    async def run() -> Any:
+        answer = call()
+        return await answer if isawaitable(answer) else answer
+
+    return asyncio.run_coroutine_threadsafe(run(), client.loop.asyncio_loop)
+
+
+def on_worker(client: Any, member: Member, function: Any, *arguments: Any) -> Future[Any]:
+    """Call a function of `host` for this member's lease, without waiting for a free thread."""
+
+    async def run() -> Any:
+        answers = await client.run(function, member.key, *arguments, workers=[member.address])
+        return answers[member.address]
+
+    return in_background(client, run)
