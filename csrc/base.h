@@ -26,10 +26,11 @@
 typedef enum {
     FS_OK = 0,
     FS_NO_MEMORY,
-    FS_IO,        /* A system call failed. */
-    FS_CORRUPT,   /* Stored bytes are not what was written. */
-    FS_CALLBACK,  /* A callback failed and kept its own account of why. */
-    FS_TOO_LARGE, /* A record is past FS_MAX_RECORD_BYTES. */
+    FS_IO,          /* A system call failed. */
+    FS_CORRUPT,     /* Stored bytes are not what was written. */
+    FS_CALLBACK,    /* A callback failed and kept its own account of why. */
+    FS_TOO_LARGE,   /* A record is past FS_MAX_RECORD_BYTES. */
+    FS_UNSUPPORTED, /* Not a failure: a slower, more general path must take over. */
 } fs_status;
 
 typedef struct {

@@ -18,8 +18,7 @@ static bool read_number(fs_slice value, number *out) {
         out->sum = fs_value_double(value.data + 1);
         out->compensation = fs_value_double(value.data + 9);
     } else if (tag == FS_VALUE_BIG_INT && value.bytes > 2 && value.bytes <= 18) {
-        memset(&out->whole, value.data[value.bytes - 1] & 0x80 ? 0xFF : 0, 16);
-        memcpy(&out->whole, value.data + 2, value.bytes - 2);
+        out->whole = fs_value_wide_int((fs_slice){value.data + 2, value.bytes - 2});
     } else {
         return false;
     }
@@ -53,10 +52,7 @@ static uint8_t *put_sum(uint8_t *to, fs_slice earlier, fs_slice later) {
         return NULL;
     if (sum == (int64_t)sum && earlier.data[0] != FS_VALUE_BIG_INT)
         return fs_value_put_int_sum(to, (int64_t)sum);
-    to[0] = FS_VALUE_BIG_INT;
-    to[1] = 16;
-    memcpy(to + 2, &sum, 16);
-    return to + 18;
+    return fs_value_put_wide_int(to, sum);
 }
 
 static bool is_mean(fs_slice value) {

@@ -31,8 +31,13 @@ enum {
     FS_VALUE_MEAN,
     FS_VALUE_RANKED,
     FS_VALUE_ORIGINAL_KEY,
+    FS_VALUE_NANO_DATETIME,
+    FS_VALUE_NANO_TIMEDELTA,
     FS_VALUE_SHORT_ASCII = 0x80, /* Plus the length, 0 to 127. */
 };
+
+/* How a value is written for each named reducer. */
+typedef enum { FS_FORM_PLAIN, FS_FORM_ADDEND, FS_FORM_ONE, FS_FORM_MEAN, FS_FORM_RANKED } fs_form;
 
 static inline uint8_t *fs_value_put_int(uint8_t *to, int64_t value) {
     unsigned bytes = value ? (71 - __builtin_clrsbll(value)) / 8 : 0;
@@ -52,6 +57,20 @@ static inline uint8_t *fs_value_put_int_sum(uint8_t *to, int64_t value) {
 static inline int64_t fs_value_int(const uint8_t *from, unsigned bytes) {
     unsigned spare = (64 - 8 * bytes) & 63;
     return bytes ? (int64_t)(fs_load64(from) << spare) >> spare : 0;
+}
+
+static inline uint8_t *fs_value_put_wide_int(uint8_t *to, __int128 value) {
+    to[0] = FS_VALUE_BIG_INT;
+    to[1] = 16;
+    memcpy(to + 2, &value, 16);
+    return to + 18;
+}
+
+/* Reads the payload of an FS_VALUE_BIG_INT that has 1 to 16 bytes. */
+static inline __int128 fs_value_wide_int(fs_slice digits) {
+    __int128 value = digits.data[digits.bytes - 1] & 0x80 ? -1 : 0;
+    memcpy(&value, digits.data, digits.bytes);
+    return value;
 }
 
 static inline double fs_value_double(const uint8_t *from) {

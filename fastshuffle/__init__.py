@@ -17,6 +17,7 @@ from fastshuffle.errors import (
 
 if TYPE_CHECKING:
     from fastshuffle._core.keys import desc
+    from fastshuffle.arrays.columns import Columns
     from fastshuffle.config import Config
     from fastshuffle.io.source import read
     from fastshuffle.job.context import task
@@ -26,10 +27,12 @@ if TYPE_CHECKING:
     from fastshuffle.shuffle.reader import Reader
     from fastshuffle.shuffle.server import serve
     from fastshuffle.shuffle.writer import Writer
+    from fastshuffle.verbs.calls import group, reduce, sort
 
 __version__ = "0.1.0"
 __all__ = [
     "ClosedError",
+    "Columns",
     "Config",
     "ConfigError",
     "InputError",
@@ -44,23 +47,30 @@ __all__ = [
     "TaskError",
     "Writer",
     "desc",
+    "group",
     "mapreduce",
     "read",
+    "reduce",
     "serve",
+    "sort",
     "task",
 ]
 
 # Each name loads at first use, so that a program starts with only what it needs.
 _HOMES = {
+    "Columns": "arrays.columns",
     "Config": "config",
     "MapOutput": "shuffle.map_output",
     "Reader": "shuffle.reader",
     "Result": "job.result",
     "Writer": "shuffle.writer",
     "desc": "_core.keys",
+    "group": "verbs.calls",
     "mapreduce": "job.mapreduce",
     "read": "io.source",
+    "reduce": "verbs.calls",
     "serve": "shuffle.server",
+    "sort": "verbs.calls",
     "task": "job.context",
 }
 

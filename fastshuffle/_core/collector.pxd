@@ -15,6 +15,7 @@ cdef class Collector:
     cdef readonly Py_ssize_t position
 
     cdef int enter(self) except -1
+    cdef bint takes_encoded(self) noexcept
     cdef int flush_stage(self) except -1
     cdef int put(self, object key, object value, object ordered, uint32_t partition) except -1
     cdef int put_pair(self, object pair) except -1

@@ -115,6 +115,12 @@ cdef class Collector:
         self._busy = True
         return 0
 
+    cdef bint takes_encoded(self) noexcept:
+        """Whether a record needs no callback, and nothing but its key and value."""
+        return self._partitioner is None and not (
+            self._encoder.raw or self._buffer.c.options.suffixed
+        )
+
     cdef int flush_stage(self) except -1:
         try:
             with nogil:
@@ -154,6 +160,7 @@ cdef class Collector:
             exact = put_key(out, key, 0)
         if self._reverse:
             check_memory(fs_key_reverse(out, start))
+            exact = False
         if self._buffer.c.options.suffixed:
             self.put_suffix(ordered, out.bytes - start)
         key_bytes = out.bytes - start
@@ -231,13 +238,26 @@ cdef class Collector:
         finally:
             self._busy = False
 
-    def add_keys(self, keys, value):
-        """Add each of `keys` with the same value."""
+    def add_each(self, keys, values=None, constant=None):
+        """Add each of `keys`, with the next of `values` or else with `constant`."""
+        self.enter()
+        try:
+            if values is None:
+                for key in keys:
+                    self.put(key, constant, constant, FS_PARTITION_BY_HASH)
+            else:
+                for key, value in zip(keys, values):
+                    self.put(key, value, value, FS_PARTITION_BY_HASH)
+        finally:
+            self._busy = False
+
+    def add_keys(self, keys):
+        """Add each of `keys` with the value None."""
         self.enter()
         self.position = 0
         try:
             for key in keys:
-                self.put(key, value, value, FS_PARTITION_BY_HASH)
+                self.put(key, None, None, FS_PARTITION_BY_HASH)
                 self.position += 1
         finally:
             self._busy = False

@@ -260,6 +260,10 @@ cdef class Decoder:
             return date_of(self._value(cursor))
         if tag == FS_VALUE_TIMEDELTA:
             return timedelta_of(self._value(cursor))
+        if tag == FS_VALUE_NANO_DATETIME:
+            return late("numpy", "datetime64")(self._value(cursor), "ns")
+        if tag == FS_VALUE_NANO_TIMEDELTA:
+            return late("numpy", "timedelta64")(self._value(cursor), "ns")
         if tag == FS_VALUE_DECIMAL:
             return late("decimal", "Decimal")(self._value(cursor))
         if tag == FS_VALUE_DESC:

@@ -1,12 +1,12 @@
 from fastshuffle._core.native cimport fs_bytes, fs_fold
 
-# How a value is written for each named reducer.
-cdef enum Form:
-    PLAIN
-    ADDEND
-    ONE
-    MEAN
-    RANKED
+cdef extern from "value.h":
+    ctypedef enum Form "fs_form":
+        PLAIN "FS_FORM_PLAIN"
+        ADDEND "FS_FORM_ADDEND"
+        ONE "FS_FORM_ONE"
+        MEAN "FS_FORM_MEAN"
+        RANKED "FS_FORM_RANKED"
 
 cdef (fs_fold, Form) named_reducer(object name) except *
 

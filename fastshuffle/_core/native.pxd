@@ -18,6 +18,7 @@ cdef extern from "base.h" nogil:
         FS_CORRUPT
         FS_CALLBACK
         FS_TOO_LARGE
+        FS_UNSUPPORTED
 
     ctypedef struct fs_slice:
         const uint8_t *data
@@ -90,6 +91,8 @@ cdef extern from "value.h" nogil:
         FS_VALUE_MEAN
         FS_VALUE_RANKED
         FS_VALUE_ORIGINAL_KEY
+        FS_VALUE_NANO_DATETIME
+        FS_VALUE_NANO_TIMEDELTA
         FS_VALUE_SHORT_ASCII
 
     uint8_t *fs_value_put_int(uint8_t *to, int64_t)

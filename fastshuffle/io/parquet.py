@@ -87,44 +87,49 @@ def cut(file: InputFile, target_bytes: int) -> list[Piece]:
     return pieces or [Piece(file, file.size_bytes)]
 
 
-def tables(piece: Piece, columns: list[str] | None) -> Iterator[Any]:
-    return (table for table, _ in _sized_tables(piece, columns, _TABLE_BYTES))
+def schema_of(file: InputFile) -> Any:
+    with _opened(file) as parquet:
+        return parquet.schema_arrow
+
+
+def rows_of(table: Any) -> list[Any]:
+    return list(map(Row, table.to_pylist()))
 
 
 def read(piece: Piece) -> Iterator[Batch]:
-    file, row = piece.file, piece.start
-    as_tables = file.options.batches
-    for table, size_bytes in _sized_tables(
-        piece, None, _TABLE_BYTES if as_tables else _RECORDS_BYTES
-    ):
-        place = partial(_place, file.path, row)
-        row += len(table)
+    if piece.file.options.batches:
+        yield from tables(piece, None)
+        return
+    for batch in tables(piece, None, _RECORDS_BYTES):
         try:
-            records = table if as_tables else list(map(Row, table.to_pylist()))
+            batch.records = rows_of(batch.records)
         except (ValueError, OverflowError) as error:
-            raise InputError(f"{place(0)} or soon after: {error}") from error
-        yield Batch(records, file.path, size_bytes, place)
+            raise InputError(f"{batch.place(0)} or soon after: {error}") from error
+        yield batch
 
 
 def _place(path: str, rows_before: int, index: int) -> str:
     return f"{path}, row {rows_before + index + 1}"
 
 
-def _sized_tables(
-    piece: Piece, columns: list[str] | None, table_bytes: int
-) -> Iterator[tuple[Any, int]]:
+def tables(
+    piece: Piece, columns: list[str] | None, table_bytes: int = _TABLE_BYTES
+) -> Iterator[Batch]:
+    path, row = piece.file.path, piece.start
     with _opened(piece.file) as parquet:
-        stored = _stored_names(parquet.schema_arrow.names, columns, piece.file.path)
+        stored = stored_names(parquet.schema_arrow.names, columns, path)
         total = parquet.metadata.num_rows if piece.end is None else piece.end - piece.start
         distinct = None if stored is None else list(dict.fromkeys(stored))
         for group in piece.layout or range(parquet.num_row_groups):
             for table in bounded_tables(parquet, group, distinct, table_bytes):
                 if stored:
                     table = pyarrow.record_batch([table[name] for name in stored], names=columns)
-                yield table, piece.size_bytes * len(table) // total
+                size_bytes = piece.size_bytes * len(table) // total
+                yield Batch(table, path, size_bytes, partial(_place, path, row))
+                row += len(table)
 
 
-def _stored_names(names: list[str], wanted: list[str] | None, path: str) -> list[str] | None:
+def stored_names(names: list[str], wanted: list[str] | None, path: str) -> list[str] | None:
     known = Row(zip(names, names, strict=True))
     if len(known) < len(names):
         raise InputError(f"{path}: two columns have the same name, among {names}")

@@ -99,7 +99,7 @@ class Batch:
     __slots__ = ("file", "place", "records", "size_bytes")
 
     def __init__(
-        self, records: Any, file: str, size_bytes: int, place: Callable[[int], str]
+        self, records: Any, file: str | None, size_bytes: int, place: Callable[[int], str]
     ) -> None:
         self.records = records
         self.file = file

@@ -91,8 +91,8 @@ class Split:
         for piece in self._pieces:
             yield from read_chunks(piece, terminator)
 
-    def tables(self, columns: list[str] | None = None) -> Iterator[Any]:
-        """Yield Arrow record batches of Parquet files, with `columns` in the order asked."""
+    def tables(self, columns: list[str] | None = None) -> Iterator[Batch]:
+        """Yield Parquet rows as Arrow record batches, with `columns` in the order asked."""
         for piece in self._pieces:
             yield from _reader(piece.file).tables(piece, columns)
 
@@ -105,15 +105,22 @@ class Files:
         self.batches = batches
         self.size_bytes = sum(file.size_bytes for file in files)
         self.formats = frozenset(file.format for file in files)
+        self.is_seekable = all(file.is_plain for file in files)
+        self.first_path = files[0].path
 
     def __repr__(self) -> str:
         more = f" and {len(self._files) - 1} more" if len(self._files) > 1 else ""
-        return f"<Files {self._files[0].path}{more}>"
+        return f"<Files {self.first_path}{more}>"
 
     def __iter__(self) -> Iterator[Any]:
         whole = Split([Piece(file, file.size_bytes) for file in self._files])
         batches = (batch.records for batch in whole.read())
         return batches if self.batches else chain.from_iterable(batches)
+
+    def common_schema(self) -> Any:
+        """Return the Arrow schema of Parquet files, or None if they differ."""
+        first, *rest = (_reader(file).schema_of(file) for file in self._files)
+        return first if all(schema == first for schema in rest) else None
 
     def splits(self, target_bytes: int) -> list[Split]:
         """Cut large files and pack small ones into splits of about `target_bytes`."""

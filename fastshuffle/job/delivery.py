@@ -2,20 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from fastshuffle._core.sources import Source
 from fastshuffle.io.sink import Part
 from fastshuffle.job.job import Attempt
 from fastshuffle.shuffle.runs import StoredRun
-from fastshuffle.shuffle.workspace import RunWriter
-
-
-class Batches(Protocol):
-    @property
-    def partition(self) -> int: ...
-
-    def take(self) -> list[Any]: ...
+from fastshuffle.shuffle.workspace import Batches, RunWriter
 
 
 def store(
@@ -49,7 +42,7 @@ def write_output(attempt: Attempt, batches: Batches, progress: Callable[[], None
         writer = job.output.open_part(number, str(attempt.info.attempt))
         try:
             while records and (not by_partition or batches.partition == number):
-                writer.write(records)
+                (writer.write if isinstance(records, list) else writer.write_table)(records)
                 attempt.workspace.tally.counters["REDUCE_OUTPUT_RECORDS"] += len(records)
                 progress()
                 records = batches.take()

@@ -8,9 +8,10 @@ from functools import partial
 from itertools import chain, count, islice
 from typing import Any
 
+from fastshuffle._core.collector import Bulk
 from fastshuffle._core.encoder import Encoder
 from fastshuffle._core.spool import Spool
-from fastshuffle.errors import RecordError
+from fastshuffle.errors import ConfigError, RecordError
 from fastshuffle.io.source import Batch, Files, Split
 from fastshuffle.job.plan import NOMINAL_RECORD_BYTES, Plan
 from fastshuffle.job.result import Result
@@ -21,6 +22,7 @@ from fastshuffle.shuffle.workspace import Layout, RunWriter
 # An iterable's mapper runs in the caller this long, so that a small job starts no process.
 _TRIAL_SECONDS = 0.5
 _MAX_BATCH_ITEMS = 4096
+_MAX_BATCH_ROWS = 1 << 20
 _MAX_CHUNK_BYTES = 16 << 20
 _END = object()
 
@@ -30,6 +32,8 @@ class Input:
 
     size_bytes: int | None = None
     nominal_bytes: int | None = None
+    is_in_memory = False  # Its records are the caller's objects or arrays.
+    is_local = False  # It is best consumed in the caller.
 
     def splits(self, plan: Plan) -> Iterator[Any]:
         """Yield splits: each has `size_bytes`, `local_only`, and `read()`, which gives Batches."""
@@ -44,6 +48,8 @@ def input_of(source: Any, *, maps_in_workers: bool = True) -> Input:
         return FileInput(source)
     if isinstance(source, Result):
         return ResultInput(source)
+    if isinstance(source, Bulk) and not maps_in_workers:
+        return ColumnsInput(source)
     if isinstance(source, str | bytes | bytearray | os.PathLike):
         raise TypeError(f"a source cannot be {source!r:.80}: for a file, use fs.read(path)")
     if isinstance(source, Mapping):
@@ -99,7 +105,7 @@ class StoredSplit:
         first = self._first
         for records in self._shelf.batches(self._segment.open()):
             size_bytes = self.size_bytes * len(records) // self._segment.records
-            yield Batch(records, None, size_bytes, partial(_place, self._noun, first))  # type: ignore[arg-type]
+            yield Batch(records, None, size_bytes, partial(_place, self._noun, first))
             first += len(records)
 
 
@@ -146,9 +152,50 @@ class CallerSplit:
             if (head := next(self._items, _END)) is _END:
                 return
             items = chain([head], islice(self._items, size - 1))
-            yield Batch(items, None, 0, partial(_place, "item", self.end))  # type: ignore[arg-type]
+            yield Batch(items, None, 0, partial(_place, "item", self.end))
             self.end += size
             size = min(2 * size, _MAX_BATCH_ITEMS)
+
+
+class ColumnsSplit:
+    def __init__(self, columns: Any, first: int) -> None:
+        self._columns, self._first = columns, first
+        self.size_bytes, self.local_only = columns.size_bytes, columns.has_lists
+
+    def __str__(self) -> str:
+        return f"rows {self._first + 1} to {self._first + len(self._columns)}"
+
+    def read(self) -> Iterator[Batch]:
+        for start in range(0, len(self._columns), _MAX_BATCH_ROWS):
+            part = ColumnsSplit(
+                self._columns.part(start, start + _MAX_BATCH_ROWS), self._first + start
+            )
+            yield Batch(part._columns, None, part.size_bytes, partial(_one_of, part))
+
+
+def _one_of(rows: ColumnsSplit, _: int) -> str:
+    return f"one of {rows}"
+
+
+class ColumnsInput(Input):
+    is_in_memory = True
+
+    def __init__(self, columns: Any) -> None:
+        self._columns = columns
+        self.size_bytes: int = columns.size_bytes
+        self.nominal_bytes = len(columns) * NOMINAL_RECORD_BYTES
+        self.is_local = columns.has_lists
+
+    def splits(self, plan: Plan) -> Iterator[Any]:
+        if self.is_local and plan.on_cluster:
+            raise ConfigError("Columns of lists cannot go to a cluster: give arrays, or pairs")
+        count = 1 if self.is_local or plan.in_caller(self.size_bytes) else plan.slots
+        if not (plan.job.resident or self.is_local or plan.in_caller(self.size_bytes)):
+            # Each is pickled for its worker.
+            count = max(count, self.size_bytes // min(plan.split_bytes, _MAX_CHUNK_BYTES // 2))
+        rows = len(self._columns)
+        for start in range(0, rows, step := -(-rows // count) or 1):
+            yield ColumnsSplit(self._columns.part(start, start + step), start)
 
 
 class Carried(str):
@@ -160,6 +207,8 @@ class Carried(str):
 
 
 class IterableInput(Input):
+    is_in_memory = is_local = True
+
     def __init__(self, items: Iterable[Any], maps_in_workers: bool) -> None:
         self._count = len(items) if isinstance(items, Sized) else None
         self._items = iter(items)

@@ -9,11 +9,12 @@ from fastshuffle.config import Config
 from fastshuffle.io.sink import Output
 from fastshuffle.job.context import TaskInfo
 from fastshuffle.shuffle.budget import Budget
+from fastshuffle.shuffle.key_ranges import key_ranges
 from fastshuffle.shuffle.remote import Remote
 from fastshuffle.shuffle.runs import Run, Selection
 from fastshuffle.shuffle.scratch import Scratch
 from fastshuffle.shuffle.sorter import Sorter
-from fastshuffle.shuffle.workspace import Combiner, Layout, Workspace
+from fastshuffle.shuffle.workspace import Combiner, Layout, Shape, Workspace
 
 
 @dataclass(kw_only=True)
@@ -26,7 +27,8 @@ class Job:
     suffixed: bool = False
     combiner: Combiner = None
     output: Output | None = None
-    shape: str = "pairs"  # How the records that reducers store are read: see Workspace.reading.
+    shape: Shape = "pairs"  # How the records that reducers store are read.
+    column_types: tuple[Any, Any] = (None, None)  # The FieldTypes of its result, where known.
     threaded: bool = False  # It runs no Python per record, so threads will do for workers.
     resident: bool = False  # Its maps run in the caller, and keep their last buffer in memory.
     census: bool = True  # Whether reducers count groups and note the heaviest.
@@ -40,6 +42,10 @@ class Job:
     def reduces_lazily(self) -> bool:
         """Whether reducing is only a merge, which the Result can do as it is read."""
         return False
+
+    def key_ranges(self, runs: Sequence[Run], count: int) -> list[Selection]:
+        """Divide a total order among about `count` reducers."""
+        return key_ranges(runs, self.partitions or count)
 
     def map(self, attempt: "Attempt", side: int, split: Any, sorter: Sorter) -> None:
         """Put the records of `split`, from source number `side`, into `sorter`."""

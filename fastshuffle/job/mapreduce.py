@@ -12,7 +12,7 @@ from fastshuffle.errors import ConfigError
 from fastshuffle.io.source import Files
 from fastshuffle.job.inputs import input_of
 from fastshuffle.job.plan import default_partitions
-from fastshuffle.job.python_job import PythonJob, feed_mapper
+from fastshuffle.job.python_job import PythonJob, feed_columns, feed_mapper
 from fastshuffle.job.result import Result
 from fastshuffle.job.running import output_of, run_job
 from fastshuffle.shuffle.workspace import Combiner, check_combiner
@@ -45,7 +45,7 @@ def mapreduce(
     is_join = _is_join(source)
     if is_join and mapper is not None:
         raise ConfigError("each source of a join has its own mapper: pass reducer= by name")
-    sides = source if is_join else [([source] if isinstance(source, Bulk) else source, mapper)]
+    sides = source if is_join else [(source, mapper)]
     for name, function in [("partitioner", partitioner), *(("mapper", m) for _, m in sides)]:
         if function is not None and not callable(function):
             raise ConfigError(f"{name} must be a function, got {function!r}")
@@ -72,7 +72,12 @@ def mapreduce(
         combiner=named if named and order is None else combiner,
         output=output_of(output, config),
         shape="values" if callable(reducer) else "pairs",
-        feeds=[partial(feed_mapper, its_mapper) for _, its_mapper in sides],
+        feeds=[
+            feed_columns
+            if isinstance(each, Bulk) and not its_mapper
+            else partial(feed_mapper, its_mapper)
+            for each, its_mapper in sides
+        ],
         is_join=is_join,
         reducer=reducer if callable(reducer) else None,
         fold=named or (combiner if isinstance(combiner, str) else None),

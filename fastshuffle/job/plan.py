@@ -6,7 +6,6 @@ from typing import NamedTuple
 from fastshuffle.config import Config
 from fastshuffle.job.job import Job
 from fastshuffle.shuffle.budget import MIB, Budget
-from fastshuffle.shuffle.key_ranges import key_ranges
 from fastshuffle.shuffle.runs import Run, Selection
 from fastshuffle.shuffle.scratch import Scratch
 
@@ -73,7 +72,7 @@ class Plan(NamedTuple):
             buffer_bytes = self.budget.memory_bytes * max(self.config.shuffle_buffer_percent, 0.5)
             count = max(count, int(size_bytes * job.expansion / buffer_bytes) + 1)
         if job.total_order:
-            return key_ranges(runs, job.partitions or count)
+            return job.key_ranges(runs, count)
         partitions = job.layout.partitions
         count = min(count, partitions)
         edges = [partitions * number // count for number in range(count + 1)]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from fastshuffle._core.collector import Collector
+from fastshuffle._core.collector import Bulk, Collector
 from fastshuffle._core.reducing import Reduction
 from fastshuffle._core.sources import Fold, Source
 from fastshuffle.errors import ScratchError
 from fastshuffle.job import delivery
 from fastshuffle.job.job import Attempt, Job
 from fastshuffle.shuffle.sorter import Sorter
+from fastshuffle.shuffle.workspace import Batches, Workspace
 
 # Adds some input records to a collector.
 Feed = Callable[[Collector, Any], None]
@@ -19,6 +20,10 @@ Feed = Callable[[Collector, Any], None]
 
 def feed_mapper(mapper: Callable[[Any], Any] | None, collector: Collector, records: Any) -> None:
     collector.map(records, mapper)
+
+
+def feed_columns(collector: Collector, columns: Bulk) -> None:
+    columns.add_to(collector)
 
 
 @dataclass(kw_only=True)
@@ -57,13 +62,15 @@ class PythonJob(Job):
                 if not isinstance(error, ScratchError):
                     error.add_note(f"in {self.role}, at {batch.place(collector.position)}")
                 raise
-            attempt.workspace.tally.counters["MAP_INPUT_RECORDS"] += collector.position
+            taken = len(batch.records) if isinstance(batch.records, Bulk) else collector.position
+            attempt.workspace.tally.counters["MAP_INPUT_RECORDS"] += taken
             done_bytes += batch.size_bytes
             attempt.progress(done_bytes)
         collector.flush()
 
     def reduce(self, attempt: Attempt, records: Source) -> list[Any]:
         workspace = attempt.workspace
+        workspace.group_bytes = attempt.memory_bytes // 4
 
         def progress() -> None:
             attempt.progress(records.records)
@@ -77,11 +84,15 @@ class PythonJob(Job):
         if self.reducer:
             source = self._reduction(attempt, source)
         if self.output:
-            batches = source if self.reducer else workspace.reading(source, self.shape)
-            return delivery.write_output(attempt, batches, progress)  # type: ignore[arg-type]
+            return delivery.write_output(attempt, self.output_batches(workspace, source), progress)
         part = delivery.store(attempt, source, progress)
         workspace.tally.counters["REDUCE_OUTPUT_RECORDS"] += part.records
         return [part]
+
+    def output_batches(self, workspace: Workspace, source: Source) -> Batches:
+        if self.reducer and isinstance(source, Reduction):
+            return source
+        return workspace.reading(source, self.shape)
 
     def _reduction(self, attempt: Attempt, source: Source) -> Reduction:
         assert self.reducer

@@ -47,6 +47,7 @@ class Result:
         history: History,
         classes: list[type],
         closers: Sequence[Callable[[], None]],
+        column_types: tuple[Any, Any],
     ) -> None:
         self._parts: Sequence[ResultPart] | None = parts
         self._output = output
@@ -55,7 +56,7 @@ class Result:
         self.counters = counters
         self.history = history
         self.classes = classes
-        self.column_types: Any = None  # Set for a job whose source was Columns.
+        self.column_types = column_types
 
     @property
     def parts(self) -> Sequence[ResultPart]:
@@ -76,6 +77,15 @@ class Result:
     def batches(self) -> Iterator[list[Any]]:
         """Give the stored records a list at a time."""
         return self._batches(self.parts)
+
+    def columns(self) -> tuple[Any, Any]:
+        """Return the keys and the values as NumPy arrays; tuples of arrays if they are tuples.
+
+        Raises RecordError where one does not fit its array.
+        """
+        from fastshuffle.job.result_columns import columns_of
+
+        return columns_of(self)
 
     def summary(self) -> str:
         """Return a few lines on how the job went."""

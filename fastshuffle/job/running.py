@@ -80,7 +80,9 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
     )
     if job.reduces_lazily:
         runs = [run for outcome in maps for run in outcome.made]
-        parts = [ResultPart(runs, each) for each in key_ranges(runs, len(maps))]
+        parts = [ResultPart(runs, each) for each in key_ranges(runs, len(maps))] if runs else []
+        free_bytes = plan.budget.sort_bytes * plan.slots - sum(run.memory_bytes for run in runs)
+        shelf = shelf._replace(spare_bytes=max(free_bytes // 4, 0))
     else:
         parts = [
             ResultPart([shelf.run(run.output) if run.output.url else run])
@@ -105,7 +107,9 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
         plan.on_cluster,
     )
     counters = _total(driver.counters, outcomes)
-    return Result(parts, shelf, output, counters, history, plan.classes, [executor.release])
+    return Result(
+        parts, shelf, output, counters, history, plan.classes, [executor.release], job.column_types
+    )
 
 
 def _executor(job: Job, config: Config, workers: int, progress: Progress, client: Any) -> Executor:

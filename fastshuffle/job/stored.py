@@ -13,7 +13,7 @@ from fastshuffle.shuffle.remote import Remote
 from fastshuffle.shuffle.runs import Run, Selection, StoredRun, StoredSegment
 from fastshuffle.shuffle.scratch import Scratch
 from fastshuffle.shuffle.values import Values
-from fastshuffle.shuffle.workspace import Layout, RunWriter, Workspace
+from fastshuffle.shuffle.workspace import Layout, RunWriter, Shape, Workspace
 
 
 class Shelf(NamedTuple):
@@ -21,14 +21,15 @@ class Shelf(NamedTuple):
 
     config: Config
     layout: Layout
-    shape: str
+    shape: Shape
     remote: Remote | None = None
     scratch: Scratch | None = None  # For large groups. None makes its own.
     owner: object = None  # Keeps the stored files alive.
+    spare_bytes: int = 0  # A large group up to this size needs no scratch space.
 
     def lent(self) -> "Shelf":
         """Return a shelf to pickle. Its lender must outlive it."""
-        return self._replace(scratch=None, owner=None)
+        return self._replace(scratch=None, owner=None, spare_bytes=0)
 
     def run(self, output: MapOutput) -> StoredRun:
         return StoredRun(output, self.remote.place(output) if self.remote and output.url else None)
@@ -36,6 +37,7 @@ class Shelf(NamedTuple):
     def batches(self, source: Source) -> Iterator[list[Any]]:
         scratch = self.scratch or Scratch.of(self.config)
         workspace = Workspace(self.config, budget.share(self.config, 0), scratch, self.layout)
+        workspace.group_bytes = self.spare_bytes
         return iter(workspace.reading(source, self.shape, self._restore).take, [])
 
     def _restore(self, payload: bytes) -> Values:

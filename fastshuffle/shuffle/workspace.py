@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from fastshuffle import codecs
 from fastshuffle._core.decoder import Decoder
@@ -25,6 +25,16 @@ from fastshuffle.shuffle.tally import Tally
 from fastshuffle.shuffle.values import Values
 
 Combiner = str | Callable[..., Any] | None
+# What records are read as: "keys", "values", "pairs", "groups", or a function of their source.
+Shape = str | Callable[[Source], "Batches"]
+
+
+class Batches(Protocol):
+    @property
+    def partition(self) -> int: ...
+
+    def take(self) -> Any:
+        """Return the next few records, all from `partition`; none at the end."""
 
 
 class Layout(NamedTuple):
@@ -113,6 +123,7 @@ class Workspace:
         self.combiner = combiner
         self.tally = Tally()
         self.classes: list[type] = []
+        self.group_bytes = 0  # A large group up to this size needs no scratch space.
 
     def new_run(
         self, kind: str, *, memory_bytes: int = 0, path: Callable[[], str] | None = None
@@ -145,15 +156,21 @@ class Workspace:
         )
 
     def reading(
-        self, source: Source, shape: str, restore: Callable[[bytes], Any] | None = None
-    ) -> Groups | Records:
-        """Decode `source` as "keys", "values", "pairs" or "groups"."""
+        self, source: Source, shape: Shape, restore: Callable[[bytes], Any] | None = None
+    ) -> Batches:
+        if callable(shape):
+            return shape(source)
         if shape == "groups":
             return self.groups(source)
         return Records(source, Decoder(self.layout.raw, restore), self.layout.suffixed, shape)
 
     def _open_spool(self) -> tuple[Spool, Callable[[], Sequence[Any]]]:
         path = partial(self.scratch.new_path, "values")
-        writer = RunWriter(path, 0, Layout(raw=self.layout.raw), self.config.codec)
+        writer = RunWriter(path, self.group_bytes, Layout(raw=self.layout.raw), self.config.codec)
         spool = Spool(writer.blocks, self.encoder())
-        return spool, lambda: Values(writer.finish(), self.scratch, owns_file=True)
+
+        def finish() -> Values:
+            run = writer.finish()
+            return Values(run, self.scratch, owns_file=not run.memory_bytes)
+
+        return spool, finish

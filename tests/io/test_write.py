@@ -258,7 +258,7 @@ def test_parquet_is_read_by_row_group_in_small_tables(tmp_path, through_splits, 
     assert len(splits) == 3
     assert [row["n"] for row in through_splits(read(path), 1)] == list(range(900))
     assert next(splits[1].read()).place(2).endswith("a.parquet, row 303")
-    tables = [table for split in splits for table in split.tables(["s", "n"])]
+    tables = [batch.records for split in splits for batch in split.tables(["s", "n"])]
     assert pa.Table.from_batches(tables)["n"].to_pylist() == list(range(900))
     assert tables[0].schema.names == ["s", "n"]
     assert max(table.nbytes for table in [*tables, *read(path, batches=True)]) < 3 << 20

@@ -1,0 +1,1 @@
+"""NumPy and Arrow arrays as many records at once."""

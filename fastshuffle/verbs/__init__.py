@@ -1,0 +1,1 @@
+"""`sort`, `group` and `reduce`: a whole job in one call."""
