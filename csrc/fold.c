@@ -17,6 +17,9 @@ static bool read_number(fs_slice value, number *out) {
         out->is_float = true;
         out->sum = fs_value_double(value.data + 1);
         out->compensation = fs_value_double(value.data + 9);
+    } else if (tag == FS_VALUE_FLOAT && value.bytes == 9) {
+        out->is_float = true;
+        out->sum = fs_value_double(value.data + 1);
     } else if (tag == FS_VALUE_BIG_INT && value.bytes > 2 && value.bytes <= 18) {
         out->whole = fs_value_wide_int((fs_slice){value.data + 2, value.bytes - 2});
     } else {
@@ -70,8 +73,17 @@ static fs_slice add(fs_slice earlier, fs_slice later, uint8_t *spare) {
     return end ? (fs_slice){spare, (size_t)(end - spare)} : (fs_slice){0};
 }
 
-static int compare_ranked(fs_slice a, fs_slice b) {
-    return fs_key_compare(fs_value_payload(a), fs_value_payload(b), 0);
+static fs_slice rank_of(fs_slice value) {
+    bool ranked = value.bytes && value.data[0] == FS_VALUE_RANKED;
+    return ranked ? fs_value_payload(value) : (fs_slice){0};
+}
+
+static fs_slice pick(fs_fold fold, fs_slice earlier, fs_slice later) {
+    fs_slice held = rank_of(earlier), offered = rank_of(later);
+    if (!held.data || !offered.data)
+        return (fs_slice){0};
+    int order = fs_key_compare(offered, held, 0);
+    return (fold == FS_FOLD_MIN ? order < 0 : order > 0) ? later : earlier;
 }
 
 fs_slice fs_fold_values(fs_fold fold, fs_slice earlier, fs_slice later,
@@ -80,9 +92,8 @@ fs_slice fs_fold_values(fs_fold fold, fs_slice earlier, fs_slice later,
     case FS_FOLD_SUM:
         return add(earlier, later, spare);
     case FS_FOLD_MIN:
-        return compare_ranked(later, earlier) < 0 ? later : earlier;
     case FS_FOLD_MAX:
-        return compare_ranked(later, earlier) > 0 ? later : earlier;
+        return pick(fold, earlier, later);
     case FS_FOLD_LAST:
         return later;
     default:

@@ -15,7 +15,7 @@ typedef enum {
 } fs_fold;
 
 /* Folds two padded values of one key. The result is one of them, or lies in `spare`.
- * Its `data` is NULL for a sum that C cannot do. */
+ * Its `data` is NULL for a sum that C cannot do, and for a min or max of unranked values. */
 fs_slice fs_fold_values(fs_fold fold, fs_slice earlier, fs_slice later,
                         uint8_t spare[2 * FS_MAX_SCALAR_BYTES]);
 
@@ -31,7 +31,7 @@ static inline bool fs_fold_small_sum(fs_fold fold, fs_slice earlier, fs_slice la
     return true;
 }
 
-/* Does a sum that C cannot. `*sum` must last until the next call. */
+/* Does a fold that C cannot. `*sum` must last until the next call. */
 typedef fs_status (*fs_fold_adder)(void *owner, fs_slice earlier, fs_slice later, fs_slice *sum);
 
 /* Gives one record for each group of `input`, with the key of its first. NULL without memory. */

@@ -24,7 +24,8 @@ cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void *)
 
 cdef enum:
-    MAX_DEPTH = 128
+    # A named tuple or a desc takes two levels here for one of the encoder's.
+    MAX_DEPTH = 136
     NAME_SLOTS = 256
 
 # One object, so that a dict of results has one entry for it.

@@ -8,6 +8,7 @@ cdef extern from "value.h":
         MEAN "FS_FORM_MEAN"
         RANKED "FS_FORM_RANKED"
 
+cdef object as_addend(object value)
 cdef (fs_fold, Form) named_reducer(object name) except *
 
 cdef class Encoder:

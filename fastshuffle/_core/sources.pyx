@@ -8,13 +8,16 @@ from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
 from fastshuffle._core.decoder cimport Decoder
-from fastshuffle._core.encoder cimport MEAN, Encoder, Form, named_reducer
+from fastshuffle._core.encoder cimport MEAN, RANKED, Encoder, Form, as_addend, named_reducer
 from fastshuffle._core.interrupts cimport check_interrupts
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport *
 
 import os
+import sys
+from functools import cache
 
+from fastshuffle._core.keys import encode_key
 from fastshuffle.errors import RecordError
 
 
@@ -223,6 +226,21 @@ cdef class Census(Source):
         return found
 
 
+@cache
+def exact_decimals():
+    """Rounding would make a sum depend on how it was split, and on each thread's context."""
+    from decimal import MAX_EMAX, MIN_EMIN, Context, Inexact
+
+    return Context(prec=1_000_000, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[Inexact])
+
+
+cdef object sum_of(object earlier, object later):
+    decimal = sys.modules.get("decimal")
+    if decimal and decimal.Decimal in (type(earlier), type(later)):
+        return exact_decimals().add(earlier, later)
+    return earlier + later
+
+
 cdef fs_status add_in_python(
     void *owner, fs_slice earlier, fs_slice later, fs_slice *result
 ) noexcept with gil:
@@ -242,12 +260,14 @@ cdef class Fold(Source):
     cdef Encoder _encoder
     cdef Decoder _decoder
     cdef Form _form
+    cdef object _pick
     cdef fs_bytes _sum
 
     def __cinit__(self, Source source not None, name, bint suffixed, Encoder encoder not None):
         cdef fs_fold fold
         fold, self._form = named_reducer(name)
         self._encoder, self._decoder = encoder, Decoder()
+        self._pick = min if fold == FS_FOLD_MIN else max
         self.adopt(fs_fold_source(source.claim(), fold, suffixed, add_in_python), source)
 
     def __dealloc__(self):
@@ -257,10 +277,15 @@ cdef class Fold(Source):
         """Add what C cannot, such as decimals, timedeltas and arrays."""
         cdef uint64_t count
         self._sum.bytes = 0
+        if self._form == RANKED:  # A Reader may fold what its writers did not.
+            both = self._decoder.value(earlier), self._decoder.value(later)
+            return self._encoder.put_as(&self._sum, self._pick(both, key=encode_key), RANKED)
         if self._form == MEAN and earlier.bytes > 9 and later.bytes > 9:
             count = fs_load64(earlier.data + 1) + fs_load64(later.data + 1)
             advance_to(&self._sum, fs_value_put_mean(room_for_scalar(&self._sum), count))
             earlier = fs_slice(earlier.data + 9, earlier.bytes - 9)
             later = fs_slice(later.data + 9, later.bytes - 9)
-        total = self._decoder.value(earlier) + self._decoder.value(later)
+        total = sum_of(
+            as_addend(self._decoder.value(earlier)), as_addend(self._decoder.value(later))
+        )
         return self._encoder.put_addend(&self._sum, total)
