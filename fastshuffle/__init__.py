@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from fastshuffle.job.result import Result
     from fastshuffle.shuffle.map_output import MapOutput
     from fastshuffle.shuffle.reader import Reader
+    from fastshuffle.shuffle.scratch import Scratch
     from fastshuffle.shuffle.server import serve
     from fastshuffle.shuffle.writer import Writer
     from fastshuffle.verbs.calls import group, reduce, sort
@@ -42,6 +43,7 @@ __all__ = [
     "Reader",
     "RecordError",
     "Result",
+    "Scratch",
     "ScratchError",
     "ShuffleError",
     "TaskError",
@@ -63,6 +65,7 @@ _HOMES = {
     "MapOutput": "shuffle.map_output",
     "Reader": "shuffle.reader",
     "Result": "job.result",
+    "Scratch": "shuffle.scratch",
     "Writer": "shuffle.writer",
     "desc": "_core.keys",
     "group": "verbs.calls",

@@ -169,6 +169,7 @@ cdef extern from "source.h" nogil:
 
     ctypedef struct fs_source:
         fs_status (*next)(fs_source *, fs_batch *) noexcept nogil
+        void (*release)(fs_source *) noexcept nogil
         void *owner
         uint64_t records
         fs_error error

@@ -64,7 +64,8 @@ class Sorter(KVBuffer):
         self._narrow()
         spills = [spill for spill in self._spills if isinstance(spill, StoredSegment)]
         self._spills = []
-        return [*(StoredRun(spill.output) for spill in spills), BufferRun(region)]
+        last = [BufferRun(region)] if len(region) or not spills else []
+        return [*(StoredRun(spill.output) for spill in spills), *last]
 
     def write_output(
         self, path: Callable[[], str] | None = None, classes: Callable[[], bytes] = bytes
