@@ -1,0 +1,1 @@
+"""One script, which mrjob and fastshuffle both run."""

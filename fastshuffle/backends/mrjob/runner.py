@@ -1,0 +1,164 @@
+"""Takes over the streaming steps of mrjob's inline and local runners.
+
+Tasks get the input, folder and variables that mrjob would give them, so the parts are the same.
+"""
+
+import os
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import count
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mrjob.sim import SimMRJobRunner
+from mrjob.step import StepFailedException
+
+from fastshuffle import Config, MapOutput
+from fastshuffle.backends.mrjob.forks import Task, run_forked
+from fastshuffle.backends.mrjob.sorting import BUFFER_BYTES, LineSort, line_bytes
+from fastshuffle.backends.mrjob.splits import Split, splits_of
+from fastshuffle.backends.mrjob.task import run_task
+
+_DEFAULT_TASK_BYTES = 64 << 20
+_LEAST_TASK_BYTES = 16 << 20
+# With one of these, the local runner's tasks need an interpreter of their own.
+_INTERPRETER_OPTIONS = "cmdenv", "py_files", "python_bin", "setup", "task_python_bin"
+
+
+class Runner(SimMRJobRunner):  # type: ignore[misc]
+    """Goes before one of mrjob's two runners among the bases of a class, which sets these."""
+
+    job_class: type
+    config: Config
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # mrjob copies its standard input and its output a line at a time.
+        if hasattr(self._stdin, "readlines"):
+            self._stdin = _chunks(self._stdin)
+        self.fs._cat_file = partial(_cat_file, self.fs._cat_file)
+
+    def _run_streaming_step(self, step: dict[str, Any], step_num: int) -> None:
+        self._create_dist_cache_dir(step_num)
+        self.fs.mkdir(self._output_dir_for_step(step_num))
+        try:
+            with TemporaryDirectory(dir=self._get_local_tmp_dir()) as folder:
+                self._shuffle(step, step_num, os.path.abspath(folder))
+        except Exception as error:
+            self._log_cause_of_error(error)
+            if self.alias == "inline" or isinstance(error, StepFailedException):
+                raise
+            reason = "".join(traceback.format_exception_only(error))
+            raise StepFailedException(reason, step_num, self._num_steps()) from error
+        finally:
+            for kind in "mapper", "combiner", "reducer":
+                self._parse_task_counters(kind, step_num)
+            self._log_counters(step_num)
+
+    def _shuffle(self, step: dict[str, Any], step_num: int, folder: str) -> None:
+        slots, task_bytes = self._budget()
+        config = replace(self.config, memory=task_bytes, tmp=self.config.tmp or folder)
+        sort = LineSort(config, bool(self._sort_values), self.alias == "inline")
+        maps = (
+            partial(self._map, step_num, number, split, sort, os.path.join(folder, str(number)))
+            for number, split in enumerate(self._splits(step_num))
+        )
+        if "reducer" not in step:
+            run_forked(self._with_parts(step_num, maps), slots)
+            return
+        outputs = run_forked(maps, slots)
+        paths = (self._new_input_path("reducer", step_num, number) for number in count())
+        least_bytes = line_bytes(outputs) // (2 * self._num_reducers(step_num))
+        # Each reducer starts as soon as the merge has passed its keys.
+        with closing(sort.merge(outputs, paths, least_bytes)) as merged:
+            reducers = (partial(self._call, "reducer", step_num, n) for n, _ in enumerate(merged))
+            run_forked(self._with_parts(step_num, reducers), slots)
+
+    def _with_parts(self, step_num: int, tasks: Iterable[Task]) -> Iterator[Task]:
+        """Make each task's part in turn. mrjob reads parts as they are listed, often by age."""
+        kind = self._last_task_type_in_step(step_num)
+        for number, task in enumerate(tasks):
+            open(self._task_output_path(kind, step_num, number), "wb").close()
+            yield task
+
+    def _budget(self) -> tuple[int, int]:
+        """Return how many tasks run at once, and the memory of each."""
+        memory_bytes, slots = int(self.config.memory or 0), self.config.workers
+        if slots is None:
+            slots = self._num_cores()
+            if hasattr(os, "sched_getaffinity") and not self._opts["num_cores"]:
+                slots = len(os.sched_getaffinity(0))
+            if memory_bytes:
+                slots = min(slots, memory_bytes // _LEAST_TASK_BYTES)
+        slots = max(slots, 1)
+        return slots, max(memory_bytes // slots, 1 << 20) if memory_bytes else _DEFAULT_TASK_BYTES
+
+    def _splits(self, step_num: int) -> Iterator[Split]:
+        paths = list(self._input_paths_for_step(step_num))
+        if self._has_manifest("mapper", step_num):
+            return (Split(**split) for split in self._split_mapper_input(paths, step_num))
+        return splits_of(paths, self._pick_mapper_split_size(paths, step_num))
+
+    def _map(
+        self, step_num: int, number: int, split: Split, sort: LineSort, path: str
+    ) -> MapOutput | None:
+        step = self._get_step(step_num)
+        lines = self._new_input_path("mapper", step_num, number)
+        if not os.path.exists(lines):
+            split.copy_to(lines)
+        if "mapper" in step:
+            lines = self._call("mapper", step_num, number, split)
+        if "combiner" in step:
+            outputs = [_sorted_away(sort, lines, path)]
+            combiner_input = self._new_input_path("combiner", step_num, number)
+            list(sort.merge(outputs, [combiner_input], line_bytes(outputs) + 1))
+            lines = self._call("combiner", step_num, number, split)
+        return _sorted_away(sort, lines, path) if "reducer" in step else None
+
+    def _call(self, kind: str, step_num: int, number: int, split: Split | None = None) -> str:
+        """Run a task on its input file, and return the path of its output."""
+        source = self._task_input_path(kind, step_num, number)
+        try:
+            self._run_task_func(kind, step_num, number, split and split._asdict())()
+        except Exception as error:
+            error.add_note(f"Step {step_num + 1}, {kind} {number} was reading {source}")
+            raise
+        os.remove(source)
+        return str(self._task_output_path(kind, step_num, number))
+
+    def _invoke_task_func(self, kind: str, step_num: int, number: int) -> Callable[..., None]:
+        has_manifest = self._has_manifest(kind, step_num)
+        is_script = self._get_step(step_num)[kind] == {"type": "script"}
+        wants_interpreter = has_manifest or any(map(self._opts.get, _INTERPRETER_OPTIONS))
+        if self.alias == "local" and (wants_interpreter or not is_script):
+            return super()._invoke_task_func(kind, step_num, number)  # type: ignore[no-any-return]
+        return partial(run_task, self.job_class, self._args_for_task(step_num, kind), has_manifest)
+
+    def _has_manifest(self, kind: str, step_num: int) -> bool:
+        return kind == "mapper" and step_num == 0 and bool(self._uses_input_manifest())
+
+    def _new_input_path(self, kind: str, step_num: int, number: int) -> str:
+        os.makedirs(self._task_dir(kind, step_num, number), exist_ok=True)
+        return str(self._task_input_path(kind, step_num, number))
+
+
+def _sorted_away(sort: LineSort, lines: str, path: str) -> MapOutput:
+    output = sort.write(lines, path)
+    os.remove(lines)
+    return output
+
+
+def _chunks(file: Any) -> Iterator[bytes]:
+    """Whole lines, many at a time."""
+    return iter(lambda: b"".join(file.readlines(BUFFER_BYTES)), b"")
+
+
+def _cat_file(stock: Callable[[str], Iterator[bytes]], path: str) -> Iterator[bytes]:
+    if path.endswith((".gz", ".bz2")) or not os.path.isfile(path):
+        yield from stock(path)
+        return
+    with open(path, "rb") as file:
+        yield from _chunks(file)
