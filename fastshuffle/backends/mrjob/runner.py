@@ -33,6 +33,7 @@ class Runner(SimMRJobRunner):  # type: ignore[misc]
 
     job_class: type
     config: Config
+    _stdin: Any
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)

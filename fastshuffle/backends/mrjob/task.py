@@ -73,7 +73,7 @@ def _surroundings(
         os.dup2(file.fileno(), number)
     text: dict[str, Any] = {"encoding": "utf-8", "errors": "surrogateescape", "closefd": False}
     with (
-        open(0, "r", BUFFER_BYTES, **text) as sys.stdin,
+        open(0, buffering=BUFFER_BYTES, **text) as sys.stdin,
         open(1, "w", BUFFER_BYTES, **text) as sys.stdout,
         open(2, "w", 1, **text) as sys.stderr,
     ):
