@@ -2,6 +2,7 @@
 
 import io
 import sys
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -22,6 +23,8 @@ def decompressing(raw: Any, compression: str) -> Any:
         import lzma
 
         return _Members(raw, lzma.LZMADecompressor)
+    if compression == "deflate":
+        return _Members(raw, _Inflater)
     if compression == "zst":
         return _Members(raw, _zstd().ZstdDecompressor)
     import lz4.frame
@@ -43,6 +46,8 @@ def compressing(raw: Any, compression: str) -> Any:
         import lzma
 
         return lzma.LZMAFile(raw, "wb", preset=1)  # The default preset takes 92 MiB.
+    if compression == "deflate":
+        return _Deflater(raw)
     if compression == "zst":
         zstd = _zstd()
         member = zstd.ZstdFile(raw, "wb", options={zstd.CompressionParameter.checksum_flag: 1})
@@ -60,6 +65,31 @@ def _zstd() -> Any:
     else:
         from backports import zstd
     return zstd
+
+
+class _Deflater:
+    def __init__(self, raw: Any) -> None:
+        self._raw, self._zlib = raw, zlib.compressobj(4)
+
+    def write(self, data: Any) -> None:
+        self._raw.write(self._zlib.compress(data))
+
+    def close(self) -> None:
+        self._raw.write(self._zlib.flush())
+
+
+class _Inflater:
+    """zlib's decompressor, with the interface of bz2's."""
+
+    def __init__(self) -> None:
+        self._zlib = zlib.decompressobj()
+        self.needs_input, self.eof, self.unused_data = True, False, b""
+
+    def decompress(self, data: bytes, limit: int) -> bytes:
+        given = self._zlib.decompress(self._zlib.unconsumed_tail + data, limit)
+        self.needs_input = len(given) < limit
+        self.eof, self.unused_data = self._zlib.eof, self._zlib.unused_data
+        return given
 
 
 class _Members(io.RawIOBase):
