@@ -1,6 +1,7 @@
 """Reads a piece of a file as runs of whole lines, undecoded."""
 
 from collections.abc import Callable, Generator
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from fastshuffle.errors import InputError
@@ -24,14 +25,20 @@ def read_chunks(
     terminator: bytes = b"\n",
     chunk_bytes: int = CHUNK_BYTES,
     wrap: Callable[[Any], Any] | None = None,
+    lend: Callable[[], bytearray] | None = None,
 ) -> Generator[Chunk, None, None]:
-    """Yield the lines that begin inside `piece`. `wrap` puts a filter on the stream."""
+    """Yield the lines that begin inside `piece`. `wrap` puts a filter on the stream.
+
+    Unless the file is plain, `lend()` may give the buffer for each chunk, which then stays
+    valid until that buffer is lent again.
+    """
     file = piece.file
     with file.open() as (stream, raw):
         if file.is_plain and not wrap:
             runs = _lines_in_range(stream, piece, terminator, chunk_bytes)
         else:
-            runs = _lines_to_end(wrap(stream) if wrap else stream, file, terminator, chunk_bytes)
+            lend = lend or repeat(bytearray(chunk_bytes)).__next__
+            runs = _lines_to_end(wrap(stream) if wrap else stream, file, terminator, lend)
         reported = 0
         for data, offset in runs:
             if file.is_plain and not wrap:
@@ -89,32 +96,33 @@ def _lines_in_range(stream: Any, piece: Piece, terminator: bytes, chunk_bytes: i
         offset += cut
 
 
-def _lines_to_end(stream: Any, file: InputFile, terminator: bytes, chunk_bytes: int) -> _Runs:
-    buffer = bytearray(chunk_bytes)
-    view = memoryview(buffer)
+def _lines_to_end(
+    stream: Any, file: InputFile, terminator: bytes, lend: Callable[[], bytearray]
+) -> _Runs:
     long_line = bytearray()
-    offset = held = 0
+    offset, held = 0, b""
     while True:
-        count = held + _fill(stream, view[held:])
-        at_end = count < chunk_bytes
+        view = memoryview(buffer := lend())
+        view[: len(held)] = held
+        count = len(held) + _fill(stream, view[len(held) :])
+        at_end = count < len(buffer)
         cut = count if at_end else _last_end(buffer, terminator, count)
         if long_line or not (cut or at_end):
             rest = _first_end(buffer, terminator, 0, count) or count
             _check_length(file, offset, len(long_line) + rest)
             long_line += view[: cut or count]
             if not (cut or at_end):
-                held = 0
+                held = b""
                 continue
             data, long_line = memoryview(long_line), bytearray()
         else:
             data = view[:cut]
+        held = bytes(view[cut:count])
         if length := len(data):
             yield data, offset
         if at_end:
             return
         offset += length
-        held = count - cut
-        view[:held] = view[cut:count]
 
 
 def _first_end(buffer: bytearray, terminator: bytes, start: int, stop: int) -> int:

@@ -38,7 +38,7 @@ def writing(target: str) -> Iterator[None]:
     """Name the output in an error from the disk or store."""
     try:
         yield
-    except OutputError:
+    except (OutputError, BrokenPipeError):
         raise
     except OSError as error:
         raise OutputError(f"cannot write {target}: {error.strerror or error}") from error

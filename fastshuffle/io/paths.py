@@ -11,6 +11,7 @@ from fastshuffle.errors import InputError, MissingInputError
 # A path and its size. A stream, which can be read only from its start, has no size.
 Entry = tuple[str, int | None]
 
+STANDARD_INPUT = "/dev/stdin"
 _HIDDEN = ("_", ".")
 _WEB = ("http://", "https://")
 # These name something else in each process, even when a regular file is behind them.
@@ -49,6 +50,10 @@ def locate(url: str) -> tuple[Any, str]:
 
 def open_file(path: str, mode: str) -> Any:
     if not is_url(path):
+        if mode == "rb" and (path == STANDARD_INPUT or not os.path.isfile(path)):
+            from fastshuffle.io.pipes import PipeReader
+
+            return PipeReader(0 if path == STANDARD_INPUT else path)
         return open(path, mode, buffering=0 if mode == "rb" else -1)
     store, inner = locate(path)
     # A block size of 0 streams: not every web server answers range requests.

@@ -41,10 +41,23 @@ class Output:
             self._check_target()
         self.staging: str = self._staging.path
 
-    def open_part(self, number: int, attempt: str) -> PartWriter:
-        path = f"{self.staging}/{number}-{str(attempt).replace('/', '_')}-{os.urandom(4).hex()}"
+    @property
+    def is_stream(self) -> bool:
+        return self._staging.is_stream
+
+    @property
+    def compression(self) -> str | None:
+        return self._kind.compression
+
+    def part_path(self, number: int, attempt: str) -> str:
+        """Name a new file in the staging folder."""
         with writing(self.target):
             self._staging.create()
+        return f"{self.staging}/{number}-{str(attempt).replace('/', '_')}-{os.urandom(4).hex()}"
+
+    def open_part(self, number: int, attempt: str) -> PartWriter:
+        path = self.part_path(number, attempt)
+        with writing(self.target):
             if self.format == "parquet":
                 from fastshuffle.io.parquet_parts import ParquetWriter
 

@@ -45,6 +45,10 @@ class Selection(NamedTuple):
     def of_partitions(cls, first: int, end: int) -> "Selection":
         return cls((first, b""), (end, b""))
 
+    def within(self, run: "Run") -> "Selection":
+        """Return the bounds that apply to `run`."""
+        return self
+
 
 def read_place(place: Place, offset: int, length: int) -> bytes:
     if isinstance(place, str):
@@ -125,6 +129,7 @@ class StoredRun:
         self, selection: Selection, read: Callable[[int, int], bytes] | None = None
     ) -> StoredSegment:
         """Find the blocks that hold `selection`. `read` may stand in for reading index pages."""
+        selection = selection.within(self)
         before, at = self._marks_around(selection.low, read)
         # A key can lie inside the blocks after a mark, but a partition always starts at one.
         first = before if selection.low[1] else at
@@ -248,7 +253,7 @@ class BufferRun:
         return BufferSegment(self._region, 0, self.records)
 
     def segment(self, selection: Selection) -> BufferSegment:
-        begin, end = (self._region.seek(*bound) for bound in selection)
+        begin, end = (self._region.seek(*bound) for bound in selection.within(self))
         return BufferSegment(self._region, begin, end)
 
     def totals_before(self, bound: Bound) -> Totals:

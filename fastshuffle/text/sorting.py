@@ -1,0 +1,129 @@
+"""The job that sorts lines: a map on each core, and reducers that write one output together."""
+
+import itertools
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from fastshuffle._core.line_order import LineOrder, LineReader
+from fastshuffle._core.runs import BLOCK_BYTES
+from fastshuffle._core.sources import Source
+from fastshuffle.config import Config
+from fastshuffle.io.assembly import AtOffsets, InTurn
+from fastshuffle.io.pieces import InputFile
+from fastshuffle.job.executor import in_threads
+from fastshuffle.job.job import Attempt, Job
+from fastshuffle.job.plan import SMALL_BYTES
+from fastshuffle.job.result import Result
+from fastshuffle.job.running import run_job
+from fastshuffle.shuffle import budget
+from fastshuffle.shuffle.budget import MIB
+from fastshuffle.shuffle.key_ranges import even_ranges, key_ranges
+from fastshuffle.shuffle.runs import BufferRun, Run, Selection, StoredRun
+from fastshuffle.shuffle.scratch import remove_file
+from fastshuffle.shuffle.sorter import Sorter
+from fastshuffle.text.destination import destination
+from fastshuffle.text.feed import Feed
+
+# Parts that wait for their turn get this share of memory, and the sort buffers that much less.
+_HOLD_SHARE = 0.2
+_MAX_HELD_PART_BYTES = 16 * MIB
+# A reducer wastes about two blocks of each run, so it should take several times that.
+_MIN_SEGMENT_BYTES = 8 * BLOCK_BYTES
+_MIN_PART_BYTES = 256 << 10
+
+
+def sort_lines(
+    files: Sequence[InputFile], order: LineOrder, target: str | None, config: Config
+) -> Result:
+    """Sort the lines of `files` into the file `target`, or else onto standard output."""
+    feed = Feed(files, order.terminator)
+    small = feed.size_bytes is not None and feed.size_bytes <= SMALL_BYTES
+    workers = 0 if small and config.workers is None else budget.worker_count(config)
+    slots = max(workers, 1)
+    share = budget.share(config, budget.total_memory(config) // slots)
+    hold_bytes = min(int(share.memory_bytes * _HOLD_SHARE), 4 * _MAX_HELD_PART_BYTES)
+    sized = order.sized_by_totals and not order.unique
+    with destination(target, config, sized, hold_bytes * slots) as assembly, closing(feed):
+        sort_bytes = share.sort_bytes - (hold_bytes if isinstance(assembly, InTurn) else 0)
+        job = SortJob(
+            order=order,
+            feed=feed,
+            assembly=assembly,
+            slots=slots,
+            part_bytes=min(hold_bytes, _MAX_HELD_PART_BYTES),
+            suffixed=order.suffixed,
+        )
+        # A map cannot be tried again: what it took from the feed is gone.
+        config = replace(
+            config, workers=workers, sort_buffer=config.sort_buffer or sort_bytes, max_attempts=1
+        )
+        return run_job(job, [feed], config)
+
+
+@dataclass(kw_only=True)
+class SortJob(Job):
+    order: LineOrder
+    feed: Feed
+    assembly: AtOffsets | InTurn
+    slots: int
+    part_bytes: int  # The size to aim for, if parts wait in memory.
+
+    raw: bool = True
+    total_order: bool = True
+    threaded: bool = True
+    resident: bool = True
+    census: bool = False
+    _unfinished: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
+
+    def map(self, attempt: Attempt, side: int, split: Any, sorter: Sorter) -> None:
+        done_bytes = 0
+        with closing(self.feed.portions()) as portions:
+            for chunk, rank in portions:
+                self.order.add(sorter, chunk.data, rank)
+                done_bytes += chunk.size_bytes
+                attempt.progress(done_bytes)
+        counters, share = attempt.workspace.tally.counters, attempt.workspace.budget
+        counters["MAP_INPUT_RECORDS"] += sorter.added_records
+        # With this many runs, the reducers need the buffer's memory to read them.
+        reader_bytes = counters["SPILLS"] * self.slots * 2 * BLOCK_BYTES
+        while reader_bytes > share.memory_bytes // 8 and sorter.open_records:
+            sorter.make_room()
+
+    def key_ranges(self, runs: Sequence[Run], count: int) -> list[Selection]:
+        size_bytes = sum(run.size_bytes for run in runs)
+        if isinstance(self.assembly, InTurn) and self.slots > 1:
+            count = max(count, size_bytes // max(self.part_bytes, len(runs) * _MIN_SEGMENT_BYTES))
+        count = min(count, size_bytes // _MIN_PART_BYTES + 1)
+        ranges = (key_ranges if self.order.unique else even_ranges)(runs, count)
+        self._unfinished = itertools.count(len(ranges) - 1, -1)
+        return ranges
+
+    def reduce(self, attempt: Attempt, records: Source) -> list[Any]:
+        reader = LineReader(self.order, records)
+
+        def produce(buffer: memoryview) -> int:
+            attempt.progress(records.records)
+            return reader.readinto(buffer)
+
+        runs = [run for run in attempt.runs if run]
+        if isinstance(self.assembly, AtOffsets):
+            size_bytes = sum(self._size_of_lines(run, attempt.selection) for run in runs)
+            self.assembly.write_part(attempt.number, produce, size_bytes)
+        else:
+            self.assembly.write_part(attempt.number, produce)
+        attempt.workspace.tally.counters["REDUCE_OUTPUT_RECORDS"] += reader.lines
+        if not next(self._unfinished):
+            # Freeing the page cache of the spills is too much work to leave to one core.
+            spills = [run.place for run in runs if isinstance(run, StoredRun)]
+            in_threads(remove_file, spills, self.slots)
+        return []
+
+    def _size_of_lines(self, run: Run, selection: Selection) -> int:
+        if isinstance(run, BufferRun):
+            return LineReader(self.order, run.segment(selection).open()).measure()
+        low, high = (
+            self.order.size_of_lines(*run.totals_before(bound)) for bound in selection.within(run)
+        )
+        return high - low
