@@ -198,13 +198,15 @@ class Driver:
         if lost in self._by_output:
             self.counters["FAILED_SHUFFLE"] += 1
             self._lose_output(self._by_output[lost], lost, error)
-        elif event.kind == "died" or lost is not None or self._other_folder_may_do(error):
+        elif event.kind == "died" or lost is not None or self._another_try_may_do(error):
             self._count_failure(entry, error)
         else:
             raise error
         self._waiting[entry.task.phase].appendleft(entry)
 
-    def _other_folder_may_do(self, error: Any) -> bool:
+    def _another_try_may_do(self, error: Any) -> bool:
+        if isinstance(error, TaskError):
+            return getattr(error, "retry", False)
         return isinstance(error, ScratchError) and len(self._plan.config.tmp or ()) > 1  # type: ignore[arg-type]
 
     def _count_failure(self, entry: _Entry, cause: Any) -> None:

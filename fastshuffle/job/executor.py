@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -134,7 +135,8 @@ class Threads(Executor):
         for link in self._running.values():
             link.post(STOP)
         while self._threads:
-            self._threads.pop().join()
+            with suppress(RuntimeError):  # A signal cut its start short, and it stops by itself.
+                self._threads.pop().join()
 
 
 def in_threads(work: Callable[[Any], None], items: list[Any], count: int) -> None:

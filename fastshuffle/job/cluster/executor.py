@@ -37,6 +37,7 @@ from fastshuffle.shuffle.auth import new_secret
 
 WIRE_CODEC = "lz4"  # See `python -m bench.codecs`.
 _ROLL_CALL_SECONDS = 0.25
+_FEW_RUNS = 64  # Up to this many travel with each reducer.
 _WARN_SECONDS = 10
 _CLEANUP_SECONDS = 10
 
@@ -269,7 +270,7 @@ class Cluster(Executor):
 
     def _submit(self, attempt_id: int, task: Any) -> None:
         member, shared = self._free.popleft(), None
-        if isinstance(task, ReduceTask):
+        if isinstance(task, ReduceTask) and len(task.runs) > _FEW_RUNS:
             changes, shared = self._share(task.runs, member)
             task = replace(task, runs=changes)
         memory_bytes = self._attempt_bytes(member, self.slots)
@@ -285,7 +286,7 @@ class Cluster(Executor):
         base, future = self._shared_runs
         pairs = () if runs is base else enumerate(zip(runs, base, strict=False))
         changes = {number: run for number, (run, old) in pairs if run is not old}
-        if future is None or len(changes) > len(runs) // 8 + 16:
+        if future is None or len(changes) > len(runs) // 8:
             key, place = self._key("index"), [member.address]
             future = self._client.submit(
                 bytes, dumps(runs), key=key, workers=place, allow_other_workers=True, priority=2

@@ -24,20 +24,20 @@ class ResultRemote(HttpRemote):
         super().__init__(secret, patience, options)
         self.members: dict[str, Member] = {}  # By the URL of their servers.
         self._relay = EngineRemote(partial(_relayed, client, self.members, patience), patience)
-        self._direct = True
+        self.direct = True
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _for_worker, (self._secret, self.patience)
 
     def ranges(self, wanted: Iterable[Wanted]) -> Generator[Arriving, None, None]:
         wanted = list(wanted)
-        if not self._direct:
+        if not self.direct:
             yield from self._relay.ranges(wanted)
             return
         try:
             yield from super().ranges(wanted)
         except TransferError:
-            self._direct = False
+            self.direct = False
             raise
 
 
