@@ -5,9 +5,16 @@ import gc
 import os
 import runpy
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
+from types import ModuleType
+from typing import Any
 
 from fastshuffle.errors import ConfigError
+
+_DEFERRED = {"distutils.spawn": "find_executable", "distutils.version": "LooseVersion"}
 
 
 def main(argv: Sequence[str]) -> int:
@@ -22,20 +29,42 @@ def main(argv: Sequence[str]) -> int:
     script, *arguments = settings.pop("job")
     if not os.path.isfile(script):
         raise ConfigError(f"cannot read the job {script}: there is no such file")
-    # mrjob loads hundreds of modules. Never scanning them pays for a small job's processes.
-    gc.disable()
     try:
-        from fastshuffle.backends.mrjob import install
+        with _quick_imports():
+            import mrjob.job  # noqa: F401
     except ModuleNotFoundError as error:
         raise ConfigError(
             f"cannot import mrjob ({error}): in a clone of fastshuffle, run pip install '.[mrjob]'"
         ) from error
-    finally:
-        gc.freeze()
-        gc.enable()
+    from fastshuffle.backends.mrjob import install
+
     script = os.path.abspath(script)
     sys.argv[:] = script, *arguments
     sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
     with install(**settings):
         runpy.run_path(script, run_name="__main__")
     return 0
+
+
+@contextmanager
+def _quick_imports() -> Iterator[None]:
+    """Shorten mrjob's start by about what a small job spends on forks.
+
+    It imports distutils, and so all of setuptools, for two names that few jobs reach.
+    """
+    stand_ins = {} if "distutils" in sys.modules else _DEFERRED
+    for module, name in stand_ins.items():
+        sys.modules[module] = ModuleType(module)
+        setattr(sys.modules[module], name, partial(_call, module, name))
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        for module in stand_ins:
+            del sys.modules[module]
+
+
+def _call(module: str, name: str, *arguments: Any, **keywords: Any) -> Any:
+    return getattr(import_module(module), name)(*arguments, **keywords)

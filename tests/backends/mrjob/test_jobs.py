@@ -115,7 +115,7 @@ FEATURES = {
             names = "my_setting", "WHO", "map_input_file"
             yield line, [sizes, self.options.memory, *map(os.environ.get, names)]
         """,
-        ["--stop", "in.txt", "--memory", "mine", "--cmdenv", "WHO=me"],
+        ["--stop", "in.txt", "--memory", "mine", "--cmdenv", "WHO=me", "--hadoop-version", "1.2"],
     ),
     "whole files": (
         """
