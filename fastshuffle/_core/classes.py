@@ -6,12 +6,13 @@ always gets its own class back, untouched.
 """
 
 import io
+import marshal
 import os
 import pickle
 import sys
 from collections.abc import Callable
-from functools import cache
-from types import FunctionType
+from functools import cache, lru_cache
+from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
@@ -20,6 +21,7 @@ from fastshuffle.errors import ShuffleError
 _tokens: WeakKeyDictionary[type, bytes] = WeakKeyDictionary()
 _classes: WeakValueDictionary[bytes, type] = WeakValueDictionary()
 _own: WeakSet[type] = WeakSet()
+_CACHED_FUNCTION: Any = type(cache(len))
 
 
 def _token_of(kind: type) -> bytes:
@@ -37,11 +39,12 @@ def find(token: bytes) -> type:
         raise ShuffleError("a value's class is not known in this process") from None
 
 
-def define(token: bytes, make: Callable[..., type], arguments: tuple[Any, ...]) -> type:
+def define(token: bytes, name: str, make: Callable[..., type], arguments: tuple[Any, ...]) -> type:
     """Return the class with this token, making it if need be. Stored pickles call this by name."""
     kind = _classes.get(token)
     if kind is None:
         kind = _classes[token] = make(*arguments)
+        kind.__qualname__ = name  # Keys hold it, and cloudpickle drops it.
         _tokens.setdefault(kind, token)
     return kind
 
@@ -53,17 +56,25 @@ def fill(kind: type, state: tuple[Callable[[type, Any], Any], Any]) -> None:
         set_attributes(kind, attributes)
 
 
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
 @cache
 def _portable_pickler() -> Any:
     import cloudpickle
 
     class PortablePickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, target: Any) -> Any:
+            if type(target) is CodeType:  # cloudpickle drops the file name, which tracebacks need.
+                return marshal.loads, (marshal.dumps(target),)
+            if type(target) is _CACHED_FUNCTION and not _is_importable(target):
+                return _cached, (target.__wrapped__, target.cache_parameters())
             reduced = super().reducer_override(target)
             if not isinstance(target, type) or reduced is NotImplemented or len(reduced) < 6:
                 return reduced
             make, arguments, attributes, _, _, set_attributes = reduced
-            definition = _token_of(target), make, arguments
+            definition = _token_of(target), target.__qualname__, make, arguments
             return define, definition, (set_attributes, attributes), None, None, fill
 
     return PortablePickler
@@ -81,7 +92,7 @@ def _is_importable(target: type | FunctionType) -> bool:
     if module is None or target.__module__ == "__main__":
         return False
     found: Any = module
-    for name in target.__qualname__.split("."):
+    for name in getattr(target, "__qualname__", "").split("."):
         found = getattr(found, name, None)
     return found is target
 
@@ -105,8 +116,10 @@ class ValuePickler(pickle.Pickler):
         return NotImplemented
 
     def _reduce_class(self, kind: type) -> Any:
-        if kind.__module__ == "builtins" or _is_importable(kind):
+        if _is_importable(kind):
             return NotImplemented
+        if kind.__module__ == "builtins":  # Such as NoneType, or a class made by `exec`.
+            return pickle.loads, (dumps(kind),)
         if kind not in self._classes:
             self._classes.append(kind)
         return find, (_token_of(kind),)

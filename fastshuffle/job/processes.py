@@ -18,7 +18,7 @@ from fastshuffle._core.classes import dumps
 from fastshuffle.errors import ConfigError
 from fastshuffle.job.executor import POLL_SECONDS, Executor
 from fastshuffle.job.link import Event
-from fastshuffle.job.shipping import module_places
+from fastshuffle.job.shipping import interpreter_settings, module_places
 from fastshuffle.job.tasks import Task
 from fastshuffle.shuffle.scratch import write_failure
 
@@ -27,7 +27,7 @@ _EXIT_SECONDS = 5
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, hash_seed: str) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
             self.connection = Connection(ours.detach())
@@ -36,6 +36,7 @@ class _Worker:
             # In a group of its own: Ctrl-C reaches only the driver, which ends the whole group.
             self.process = subprocess.Popen(
                 [sys.executable, *flags, "-c", _BOOT, str(theirs.fileno()), *path],
+                env={**os.environ, "PYTHONHASHSEED": hash_seed},
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 process_group=0,
@@ -82,6 +83,9 @@ class Processes(Executor):
         self._workers: list[_Worker] = []
         self._dismissed: list[_Worker] = []
         self._greeting: Any = None
+        # One for all workers, or a partitioner that calls `hash` would split groups.
+        seed = os.environ.get("PYTHONHASHSEED", "")
+        self._hash_seed = seed if seed.isdigit() else str(int.from_bytes(os.urandom(4)))
 
     def can_send_job(self) -> bool:
         try:
@@ -120,7 +124,7 @@ class Processes(Executor):
         self._greeting = self._greeting or self._store_site()
         worker = next((each for each in self._workers if each.attempt_id is None), None)
         if worker is None:
-            self._workers.append(worker := _Worker())
+            self._workers.append(worker := _Worker(self._hash_seed))
             worker.send(self._greeting)
         worker.attempt_id, worker.task = attempt_id, task
         self._running[attempt_id] = worker
@@ -140,7 +144,7 @@ class Processes(Executor):
             ) from error
         try:
             with open(path, "xb") as file:
-                pickle.dump((module_places(), site), file)
+                pickle.dump((module_places(), interpreter_settings(), site), file)
         except OSError as error:
             raise write_failure(path, error, 0) from error
         return path, sys.argv, self._progress.enabled

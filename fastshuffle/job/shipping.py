@@ -4,6 +4,7 @@ import pickle
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib.machinery import ModuleSpec
 from importlib.util import spec_from_file_location
 from typing import Any
@@ -25,18 +26,47 @@ def _sendable(error: BaseException) -> BaseException:
     """Return `error`, or as much of it as survives pickling."""
     from tblib import pickling_support
 
-    bare = type(error).__new__(type(error))
-    bare.args = (str(error),)
-    plain = TaskError(f"{type(error).__qualname__}: {error}")
-    for candidate in (error, bare, plain):
+    makers: list[Callable[[BaseException], BaseException]]
+    makers = [lambda whole: whole, _picklable_part, _described]
+    for make in makers:
         with suppress(Exception):
-            candidate.__traceback__ = error.__traceback__
+            candidate = make(error).with_traceback(error.__traceback__)
             if notes := getattr(error, "__notes__", None):
                 candidate.__notes__ = notes
             pickling_support.install(candidate)
             pickle.loads(dumps(candidate))
             return candidate
-    return plain.with_traceback(None)
+    return _described(error)
+
+
+def _picklable_part(error: BaseException) -> BaseException:
+    if isinstance(error, BaseExceptionGroup):
+        return error.derive([_sendable(each) for each in error.exceptions])
+    bare = type(error).__new__(type(error))
+    bare.args = (str(error),)
+    for name, value in vars(error).items():
+        with suppress(Exception):
+            vars(bare)[name] = pickle.loads(dumps(value))
+    return bare
+
+
+def _described(error: BaseException) -> BaseException:
+    from traceback import format_exception_only
+
+    return TaskError(format_exception_only(error)[0].strip())
+
+
+def interpreter_settings() -> list[Callable[[], object]]:
+    """Return calls that make another process compute as this one does."""
+    calls: list[Callable[[], object]] = [
+        partial(sys.setrecursionlimit, sys.getrecursionlimit()),
+        partial(sys.set_int_max_str_digits, sys.get_int_max_str_digits()),
+    ]
+    if decimal := sys.modules.get("decimal"):
+        calls.append(partial(decimal.setcontext, decimal.getcontext()))
+    if locale := sys.modules.get("locale"):
+        calls.append(partial(locale.setlocale, locale.LC_ALL, locale.setlocale(locale.LC_ALL)))
+    return calls
 
 
 def module_places() -> dict[str, tuple[str | None, list[str] | None]]:

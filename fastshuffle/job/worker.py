@@ -57,9 +57,11 @@ def _run(site_path: str, task: bytes, link: Link) -> Outcome:
 @cache
 def _load_site(path: str) -> Site:
     with open(path, "rb") as file:
-        places, pickled = pickle.load(file)
+        places, settings, pickled = pickle.load(file)
     sys.meta_path.append(CallersModules(places))
     site: Site = pickle.loads(pickled)
+    for apply in settings:
+        apply()
     gc.freeze()  # Nothing loaded so far is garbage, so spare every collection the visit.
     return site
 
