@@ -2,17 +2,24 @@
 
 import os
 import weakref
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, islice
-from operator import eq, index
+from operator import eq, itemgetter
 from typing import Any
 
 from fastshuffle._core.decoder import Decoder
 from fastshuffle._core.reading import Records
 from fastshuffle._core.streamed import Streamed
 from fastshuffle.errors import ClosedError, LostOutputError
-from fastshuffle.shuffle.runs import StoredRun
+from fastshuffle.shuffle.runs import StoredRun, StoredSegment
 from fastshuffle.shuffle.scratch import remove_file
+
+# Enough that a loop over a few moving indexes reads each block once. Shared by all groups, so that
+# keeping many costs no memory.
+_CACHED = 4
 
 
 class Values(Streamed):
@@ -25,17 +32,12 @@ class Values(Streamed):
             weakref.finalize(self, _remove, os.getpid(), run.output.path)
 
     def batches(self) -> Iterator[list[Any]]:
-        output = self.run.output
-        records = Records(self.run.whole().open(), Decoder(output.raw), False, "values")
+        self._check_kept()
         try:
-            while batch := records.take():
-                yield batch
+            yield from _decoded(self.run.whole())
         except LostOutputError:
-            if output.url or os.path.exists(output.path):
-                raise
-            raise ClosedError(
-                "these values were in scratch space, which their job or result has freed"
-            ) from None
+            self._check_kept()
+            raise
 
     def __len__(self) -> int:
         return self.run.records
@@ -44,15 +46,25 @@ class Values(Streamed):
         return chain.from_iterable(self.batches())
 
     def __reversed__(self) -> Iterator[Any]:
-        return iter(list(self)[::-1])
+        self._check_kept()
+        numbers = reversed(range(len(_edges(self.run)) - 1))
+        return chain.from_iterable(reversed(self._stretch(number)) for number in numbers)
 
     def __getitem__(self, place: Any) -> Any:
-        if isinstance(place, slice):
+        self._check_kept()
+        edges = _edges(self.run)
+        try:
             wanted = range(len(self))[place]
-            rising = wanted if wanted.step > 0 else wanted[::-1]
-            found = list(islice(self, rising.start, rising.stop, rising.step)) if wanted else []
-            return found if rising is wanted else found[::-1]
-        return next(islice(self, range(len(self))[index(place)], None))
+        except IndexError:
+            raise IndexError(f"index {place} is out of range for {len(self)} values") from None
+        if isinstance(wanted, int):
+            number = bisect_right(edges, wanted, key=itemgetter(0)) - 1
+            return _read_stretch(self.run, number)[wanted - edges[number][0]]
+        found: list[Any] = []
+        while rest := wanted[len(found) :]:
+            number = bisect_right(edges, rest[0], key=itemgetter(0)) - 1
+            found += self._stretch(number)[rest[0] - edges[number][0] :: rest.step][: len(rest)]
+        return found
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, list | Values):
@@ -73,6 +85,34 @@ class Values(Streamed):
 
     def __repr__(self) -> str:
         return f"<{len(self)} values in scratch space>"
+
+    def _stretch(self, number: int) -> list[Any]:
+        self._check_kept()
+        return _read_stretch(self.run, number)
+
+    def _check_kept(self) -> None:
+        if not self.run.output.url and not os.path.exists(self.run.output.path):
+            raise ClosedError(
+                "these values were in scratch space, which their job or result has freed"
+            ) from None
+
+
+def _decoded(segment: StoredSegment) -> Iterator[list[Any]]:
+    return iter(Records(segment.open(), Decoder(segment.output.raw), False, "values").take, [])
+
+
+@lru_cache(_CACHED)
+def _edges(run: StoredRun) -> list[tuple[int, int]]:
+    """Return the records before each mark of the index, and its offset."""
+    return [(totals[0], offset) for _, offset, totals in run.marks()]
+
+
+@lru_cache(_CACHED)
+def _read_stretch(run: StoredRun, number: int) -> list[Any]:
+    """Return the values between two marks."""
+    (before, begin), (after, end) = _edges(run)[number : number + 2]
+    segment = replace(run.whole(), begin=begin, end=end, records=after - before)
+    return list(chain.from_iterable(_decoded(segment)))
 
 
 def _remove(owner: int, path: str) -> None:
