@@ -126,7 +126,7 @@ cdef class Reduction(Source):
         if PyGen_CheckExact(given):
             return given
         if type(given) is not list:
-            one_pair = type(given) is tuple and len(given) and given[0] is key
+            one_pair = type(given) is tuple and len(given) > 1 and given[0] is key
             one_record = one_pair or isinstance(given, (str, bytes, Mapping))
             if one_record or not isinstance(given, Iterable):
                 raise RecordError(

@@ -6,11 +6,13 @@ The file defines `mapper`, and may define `combiner`, `reducer`, `partitioner` a
 import argparse
 import os
 import sys
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 from fastshuffle._core.formatter import JsonFormatter, LineFormatter
 from fastshuffle.cli.options import account_for, add_job_options, client_of, settings_of
+from fastshuffle.config import configure
 from fastshuffle.errors import ConfigError
 from fastshuffle.io.source import read
 from fastshuffle.job.mapreduce import mapreduce
@@ -38,18 +40,18 @@ def run(arguments: argparse.Namespace) -> int:
     callbacks = _load(arguments.job)
     paths = ["/dev/stdin" if path == "-" else path for path in arguments.inputs]
     source = read(paths, arguments.format, arguments.encoding, arguments.errors)
-    settings = settings_of(arguments)
-    if arguments.output:
-        settings.update(output=arguments.output, output_format=arguments.output_format)
-    elif (arguments.output_format or "lines") not in _FORMATTERS:
+    config = configure(None, settings_of(arguments))
+    format = arguments.output_format or config.output_format
+    config = replace(config, output_format=format if arguments.output else None)
+    if not arguments.output and (format or "lines") not in _FORMATTERS:
         raise ConfigError(f"standard output takes {' or '.join(_FORMATTERS)}: name a file with -o")
-    settings.update(partitions=arguments.partitions, sort=arguments.sort)
+    options = {name: getattr(arguments, name) for name in ("partitions", "sort", "output")}
     with (
         client_of(arguments) as client,
-        mapreduce(source, client=client, **callbacks, **settings) as result,
+        mapreduce(source, client=client, config=config, **callbacks, **options) as result,
     ):
         if not arguments.output:
-            _print(result, arguments.output_format or "lines")
+            _print(result, format or "lines")
         account_for(result, arguments)
     return 0
 

@@ -16,6 +16,7 @@ from fastshuffle.shuffle.remote import EngineRemote, HttpRemote, Remote
 from fastshuffle.shuffle.runs import Segment, Selection, StoredRun, read_place
 from fastshuffle.shuffle.scratch import Scratch
 from fastshuffle.shuffle.workspace import Combiner, Layout, Workspace, check_combiner
+from fastshuffle.shuffle.writer import check_raw
 
 
 class Reader:
@@ -42,13 +43,18 @@ class Reader:
         config = configure(config, settings)
         if isinstance(outputs, str | bytes | os.PathLike):
             raise TypeError("a Reader takes a list of outputs, not a single one")
+        given: dict[Any, Any] = {}
         self._remote: Remote | None = None
         if fetch is not None:
-            self._remote = EngineRemote(fetch, config.copy_backoff)
+            # The engine gets each output back in the form that it gave.
+            self._remote = EngineRemote(
+                lambda output, *span: fetch(given.get(output, output), *span), config.copy_backoff
+            )
         elif secret is not None:
             self._remote = HttpRemote(secret, config.copy_backoff, partial(dict, tls or {}))
         self._engine_fetches = fetch is not None
-        handles = list({handle.id: handle for handle in map(self._handle, outputs)}.values())
+        given.update((self._handle(output), output) for output in outputs)
+        handles = list({handle.id: handle for handle in given}.values())
         layout = _common_layout(handles)
         if raw is not None and handles and raw != layout.raw:
             raise ConfigError(f"{handles[0]} was written with raw={layout.raw}")
@@ -56,6 +62,7 @@ class Reader:
             "partition", partition, 0, layout.partitions - 1 if handles else None
         )
         check_combiner(combiner, layout.suffixed or None)
+        check_raw(layout.raw, combiner)
         self._workspace = Workspace(
             config,
             budget.share(config, budget.total_memory(config)),
@@ -74,10 +81,10 @@ class Reader:
         )
         self._segments: list[Segment] | None = None
         try:
+            self._classes = [_unpickle(blob) for blob in {each.classes for each in handles} if blob]
             for number, handle in enumerate(handles):
                 self._fetcher.offer(number, StoredRun(handle))
             self._segments = list(self._fetcher.gather())
-            self._classes = [_unpickle(blob) for blob in {each.classes for each in handles} if blob]
         except BaseException:
             self.close()
             raise

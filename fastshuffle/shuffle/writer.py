@@ -1,7 +1,7 @@
 """`Writer`: makes one map output."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,14 @@ def getter(name: str, given: Any) -> Any:
     if not fields or not all(isinstance(field, str | int) for field in fields):
         raise ConfigError(f"{name} must be a function, a field or a tuple of fields, got {given!r}")
     return Field(tuple(given) if fields is given else given)
+
+
+def check_raw(raw: bool, combiner: Combiner, order: Any = None) -> None:
+    if raw and (order is not None or combiner in ("sum", "min", "max", "last")):
+        raise ConfigError(
+            "raw=True leaves values opaque, so it takes no order, and of the named combiners "
+            "only 'first'"
+        )
 
 
 class Writer:
@@ -50,11 +58,9 @@ class Writer:
         config = configure(config, settings)
         partitions = checked_count("partitions", partitions, 1, MAX_PARTITIONS)
         check_combiner(combiner, order)
-        if raw and (order is not None or combiner in ("sum", "min", "max", "last")):
-            raise ConfigError(
-                "raw=True leaves values opaque, so it takes no order, and of the named combiners "
-                "only 'first'"
-            )
+        check_raw(raw, combiner, order)
+        if partitioner is not None and not callable(partitioner):
+            raise ConfigError(f"partitioner must be a function, got {partitioner!r}")
         self._path = os.path.abspath(path)
         self._overwrite = config.overwrite
         self._check_path()
@@ -79,6 +85,8 @@ class Writer:
 
     def extend(self, pairs: Iterable[Any] | Bulk) -> None:
         """Add (key, value) pairs, or `Columns`."""
+        if isinstance(pairs, Mapping):  # Its keys might pass for pairs.
+            raise TypeError("extend takes pairs, not a mapping: pass its .items()")
         self._collector.map([pairs] if isinstance(pairs, Bulk) else pairs)
 
     @property
