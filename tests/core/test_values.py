@@ -1,0 +1,136 @@
+"""Values come back as they went in, types included."""
+
+import math
+import struct
+from collections import Counter, OrderedDict, defaultdict, deque
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from threading import Lock
+from uuid import UUID
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from key_strategies import EDGES, Colour, Letter, Level, Point, Version, numbers, strings
+from stages import pairs_of, sorted_source
+
+from fastshuffle import ShuffleError, desc
+from fastshuffle._core.decoder import Decoder
+from fastshuffle._core.encoder import Encoder
+
+scalars = st.one_of(
+    st.none(), numbers, strings, st.binary(), st.dates(), st.datetimes(), st.timedeltas()
+)
+values = st.recursive(
+    scalars,
+    lambda inner: st.one_of(
+        st.lists(inner, max_size=4),
+        st.lists(inner, max_size=4).map(tuple),
+        st.dictionaries(scalars, inner, max_size=4),
+        st.builds(Point, inner, inner),
+    ),
+    max_leaves=10,
+)
+
+
+def round_trip(value):
+    return Decoder().decode(Encoder([]).encode(value))
+
+
+@given(values)
+def test_built_ins_come_back(value):
+    assert repr(round_trip(value)) == repr(value)
+
+
+class Tagged(Point):
+    pass
+
+
+class Text(str):
+    pass
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        EDGES,
+        [letter * size for letter in ("a", "é", b"a") for size in (0, 1, 127, 128, 16384)],
+        *[-0.0, math.inf, 1j, Decimal("-0.10"), Decimal("snan"), Fraction(1, 3), range(3)],
+        *[date.min, date.max, datetime.min, datetime.max, timedelta.min, timedelta.max],
+        *[datetime(2024, 1, 1, fold=1), datetime(2024, 1, 1, tzinfo=UTC), time(1, 2)],
+        *[{1}, frozenset({1}), bytearray(b"a"), deque([1], 3), Counter("aab"), OrderedDict(b=1)],
+        *[defaultdict(list, a=[1]), Path("a"), UUID(int=1), desc((1, "a")), Ellipsis, int, len],
+        *[Colour.RED, Level.LOW, Letter.FIRST, Version(1, "a", 2), Tagged(1, 2), Text("a")],
+        *[np.int8(1), np.float64(1), np.True_, np.datetime64(1, "ns"), np.eye(2, dtype="f4")],
+        *[type(None), type(len), type(lambda: 0), NotImplemented],
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_each_type_is_kept(value):
+    back = round_trip(value)
+    assert (type(back), repr(back)) == (type(value), repr(value))
+
+
+def test_a_nan_keeps_its_bits():
+    bits = struct.pack("<Q", 0xFFF8_0000_0000_1234)
+    assert struct.pack("<d", round_trip(*struct.unpack("<d", bits))) == bits
+
+
+def test_field_names_that_are_alike_stay_apart():
+    record = {f"a{first}b{second}c": first for first in range(40) for second in range(40)}
+    assert round_trip([record, record]) == [record, record]
+
+
+def test_functions_and_local_classes_come_back():
+    class Local:
+        pass
+
+    offset = 3
+    instance, function = round_trip((Local(), lambda x: x + offset))
+    assert (type(instance), function(1)) == (Local, 4)
+
+
+@pytest.mark.parametrize("depth", [63, 64, 65, 200])
+@pytest.mark.parametrize("wrap", [lambda x: [x], lambda x: Point(x, 0), desc])
+def test_deep_values_come_back(wrap, depth):
+    value = date.min
+    for _ in range(depth):
+        value = wrap(value)
+    assert round_trip(value) == value
+
+
+def test_a_value_that_contains_itself_comes_back():
+    value = {"children": []}
+    value["children"] += [value, value]
+    back = round_trip(value)
+    assert back["children"][1] is back
+
+
+def test_values_are_captured_when_they_are_given():
+    def reusing():
+        plain, pickled = [], set()
+        for number in range(3):
+            plain.append(number)
+            pickled.add(number)
+            yield plain, (plain, pickled)
+
+    expected = [([*range(n)], ([*range(n)], {*range(n)})) for n in (1, 2, 3)]
+    assert pairs_of(sorted_source(reusing())) == expected
+
+
+def test_a_value_that_cannot_be_pickled_is_named_and_harms_no_other():
+    encoder = Encoder([])
+    with pytest.raises(TypeError, match="lock") as raised:
+        encoder.encode(deque([{1}, Lock()]))
+    assert "deque" in raised.value.__notes__[0]
+    assert Decoder().decode(encoder.encode({2})) == {2}
+
+
+def test_a_value_that_is_cut_short_is_an_error():
+    encoded = Encoder([]).encode([1000, 1.5, "é", "a", b"b", {"name": (2**70, date.min)}])
+    for size in range(len(encoded)):
+        with pytest.raises(ShuffleError, match="malformed"):
+            Decoder().decode(encoded[:size])
