@@ -225,7 +225,11 @@ def test_a_failing_task_fails_the_job(runner, statement, told):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_task_outlives_the_command(number, tmp_path):
     write_job(f"def mapper(self, *_): open('{tmp_path}/started', 'w'); time.sleep(200)")
-    with subprocess.Popen([*OURS, "job.py", "-q", "in.txt", "--local-tmp-dir", "tmp"]) as command:
+    with subprocess.Popen(
+        [*OURS, "job.py", "-q", "in.txt", "--local-tmp-dir", "tmp"],
+        # A test run that a shell put in the background ignores SIGINT, and so would this.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as command:
         while not Path("started").exists():
             assert command.poll() is None
             time.sleep(0.01)
