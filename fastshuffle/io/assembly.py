@@ -8,8 +8,9 @@ import os
 import select
 import threading
 from collections import defaultdict, deque
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from itertools import accumulate
 from typing import Any
 
 from fastshuffle._core.files import reserve
@@ -23,6 +24,8 @@ Producer = Callable[[memoryview], int]
 # Fits the processor's cache, and fills the page cache in large pieces.
 BLOCK_BYTES = 256 << 10
 _LEADER_BLOCKS = 4
+_THREAD_WORTHY_BYTES = 4 << 20
+_MAX_MOVERS = 4  # Most file systems let one thread at a time write to a file.
 _POLL_SECONDS = 0.05
 
 
@@ -37,6 +40,27 @@ def write_at(descriptor: int, offset: int, size_bytes: int, produce: Producer) -
             done = os.pwrite(descriptor, data, at)
             data, at = data[done:], at + done
     return at - offset
+
+
+def append_all(path: str, pieces: Sequence[tuple[str, int]]) -> None:
+    """Move files, each from an offset on, to the end of the file `path`, several at a time."""
+    sizes = [os.path.getsize(source) - start for source, start in pieces]
+
+    def move(piece: tuple[str, int], size_bytes: int, offset: int) -> None:
+        with open(piece[0], "rb", buffering=0) as source:
+            source.seek(piece[1])
+            write_at(sink.fileno(), offset, size_bytes, source.readinto)
+        os.unlink(piece[0])
+
+    with open(path, "r+b", buffering=0) as sink, ExitStack() as stack:
+        each: Callable[..., Any] = map
+        if sum(sizes) > _THREAD_WORTHY_BYTES:
+            from concurrent.futures import ThreadPoolExecutor
+
+            pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_MOVERS))
+            stack.callback(pool.shutdown, cancel_futures=True)
+            each = pool.map
+        list(each(move, pieces, sizes, accumulate(sizes, initial=sink.seek(0, os.SEEK_END))))
 
 
 def write_all(descriptor: int, data: Any) -> None:

@@ -1,4 +1,4 @@
-"""Writes one part of an output, and joins parts into one file."""
+"""Writes one part of an output."""
 
 import os
 from collections.abc import Iterator

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 from fastshuffle.errors import ConfigError, OutputError, OutputExistsError
+from fastshuffle.io.assembly import append_all
 from fastshuffle.io.formats import DELIMITERS, kind_of
 from fastshuffle.io.parts import Part, PartWriter, TextWriter, append, writing
 from fastshuffle.io.paths import absolute, is_url, open_file, remove_file
@@ -155,21 +156,20 @@ class Output:
 
             return rewrite(parts, common_schema(parts), self.open_part(0, "joined")).path
         names = next((part.columns for part in parts if part.header_bytes), None)
-        if is_url(self.staging):
-            path, mode = f"{self.staging}/joined", "wb"
-        else:  # The first part stays where it is.
-            path, mode = parts[0].path, "r+b"
-        header_written = mode == "r+b" and bool(parts[0].header_bytes)
-        with open_file(path, mode) as sink:
-            if mode == "r+b":
-                sink.seek(0, os.SEEK_END)
-                parts = parts[1:]
-            for part in parts:
-                if names and part.header_bytes and part.columns != names:
-                    part = self._reordered(part, names)
-                append(sink, part.path, part.header_bytes if header_written else 0)
-                header_written |= bool(part.header_bytes)
-                remove_file(part.path)
+        pieces = []
+        header_written = False
+        for part in parts:
+            if names and part.header_bytes and part.columns != names:
+                part = self._reordered(part, names)
+            pieces.append((part.path, part.header_bytes if header_written else 0))
+            header_written |= bool(part.header_bytes)
+        if not is_url(self.staging):  # The first part stays where it is.
+            append_all(pieces[0][0], pieces[1:])
+            return pieces[0][0]
+        with open_file(path := f"{self.staging}/joined", "wb") as sink:
+            for piece in pieces:
+                append(sink, *piece)
+                remove_file(piece[0])
         return path
 
     def _reordered(self, part: Part, names: tuple[str, ...]) -> Part:
@@ -181,6 +181,7 @@ class Output:
             writer.start_table(dict.fromkeys(names))
             while batch := list(islice(rows, 256)):
                 writer.write(batch)
+            remove_file(part.path)
             return writer.close()
         except BaseException:
             writer.abort()
