@@ -1,7 +1,7 @@
 """Lines into records and records into lines, for the sort command, without the GIL."""
 
 cimport cython
-from libc.stdint cimport SIZE_MAX, uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 from libc.stdlib cimport calloc, free
 
 from fastshuffle._core.interrupts cimport check_interrupts
@@ -64,11 +64,13 @@ cdef dict KINDS = {
 }
 
 
-cdef fs_line_position position_of(position) except *:
+cdef int set_position(fs_line_position *to, position) except -1:
     if position is None:
-        return fs_line_position(FS_LINE_END, 0, False)
-    field, offset, skip_blanks = position
-    return fs_line_position(min(field, SIZE_MAX - 1), min(offset, SIZE_MAX), skip_blanks)
+        to.field = FS_LINE_END
+    else:
+        field, offset, to.skip_blanks = position
+        to.field, to.bytes = min(field, FS_MAX_RECORD_BYTES), min(offset, FS_MAX_RECORD_BYTES)
+    return 0
 
 
 @cython.final
@@ -92,10 +94,10 @@ cdef class LineOrder:
         self.c.reverse, self.c.unique = reverse, unique
         self.c.stable = count > 0 and (stable or unique)
         for index in range(count):
-            start, end, kind, fold_case, backwards = keys[index]
-            held[index] = fs_line_key(
-                position_of(start), position_of(end), KINDS[kind], fold_case, backwards
-            )
+            start, end, kind, held[index].fold_case, held[index].reverse = keys[index]
+            held[index].kind = KINDS[kind]
+            set_position(&held[index].start, start)
+            set_position(&held[index].end, end)
 
     def __dealloc__(self):
         free(<void *>self.c.keys)

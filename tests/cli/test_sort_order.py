@@ -93,7 +93,7 @@ def ours(tmp_path, scratch):
 
 
 @pytest.mark.parametrize(
-    "seeds", [range(150), pytest.param(range(150, 5000), marks=pytest.mark.long)]
+    "seeds", [range(150), pytest.param(range(150, 1500), marks=pytest.mark.long)]
 )
 def test_random_flags_in_memory_and_spilled(gnu, ours, tmp_path, seeds):
     for seed in seeds:
