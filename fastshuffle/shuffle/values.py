@@ -80,6 +80,16 @@ class Values(Streamed):
                 return place
         raise ValueError(f"{value!r} is not among the values")
 
+    def __add__(self, other: Any) -> list[Any]:
+        return [*self, *other] if isinstance(other, list | Values) else NotImplemented
+
+    def __radd__(self, other: Any) -> list[Any]:
+        return [*other, *self] if isinstance(other, list) else NotImplemented
+
+    def __getattr__(self, name: str) -> Any:
+        advice = ": this group is too large for a list, so use sorted(values) or list(values)"
+        raise AttributeError(f"values has no attribute {name!r}{advice * hasattr(list, name)}")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (), None, iter(self)
 

@@ -54,6 +54,13 @@ def test_it_is_sliced(values, place):
     assert values[place] == ITEMS[place]
 
 
+def test_it_is_added_to_lists_but_not_changed(values):
+    assert [0] + values + [1] == [0, *ITEMS, 1]  # noqa: RUF005
+    assert len(values + values) == 2 * len(ITEMS)
+    with pytest.raises(AttributeError, match=r"use sorted\(values\)"):
+        values.sort()
+
+
 def test_pickling_makes_a_list(values):
     copy = pickle.loads(pickle.dumps(values))
     assert (type(copy), copy) == (list, ITEMS)
