@@ -11,9 +11,10 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
-from functools import cache, lru_cache
+from enum import Enum
+from functools import cache, cached_property, lru_cache
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, NamedTuple, NewType
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 from fastshuffle.errors import ShuffleError
@@ -49,11 +50,28 @@ def define(token: bytes, name: str, make: Callable[..., type], arguments: tuple[
     return kind
 
 
-def fill(kind: type, state: tuple[Callable[[type, Any], Any], Any]) -> None:
+def fill(kind: Any, state: tuple[Callable[[type, Any], Any], Any, dict[str, Any]]) -> None:
     """Give a copied class its attributes. Stored pickles call this by name."""
-    set_attributes, attributes = state
+    set_attributes, attributes, members = state
     if kind not in _own:
         set_attributes(kind, attributes)
+        for name, of_member in members.items():
+            vars(kind[name]).update(of_member)
+
+
+def _class_by_value(kind: type, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Add the token to cloudpickle's account of a class, and what that account leaves out."""
+    make, arguments, attributes, _, _, set_attributes = reduced
+    members = {}
+    if issubclass(kind, Enum):
+        members = {name: vars(member) for name, member in kind.__members__.items()}
+    elif "__slots__" in vars(kind) and NamedTuple not in vars(kind).get("__orig_bases__", ()):
+        # Without them, the copy's instances would pickle differently. NamedTuple adds its own.
+        metaclass, name, bases, namespace, *rest = arguments
+        slots = {"__slots__": vars(kind)["__slots__"]}
+        arguments = metaclass, name, bases, namespace | slots, *rest
+    definition = _token_of(kind), kind.__qualname__, make, arguments
+    return define, definition, (set_attributes, attributes, members), None, None, fill
 
 
 def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
@@ -66,16 +84,21 @@ def _portable_pickler() -> Any:
 
     class PortablePickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, target: Any) -> Any:
-            if type(target) is CodeType:  # cloudpickle drops the file name, which tracebacks need.
+            kind: Any = type(target)
+            if kind is CodeType:  # cloudpickle drops the file name, which tracebacks need.
                 return marshal.loads, (marshal.dumps(target),)
-            if type(target) is _CACHED_FUNCTION and not _is_importable(target):
+            if kind is cached_property:
+                return kind, (target.func,), {"attrname": target.attrname}
+            # These two pickle as their names, which mean nothing in another `__main__`.
+            if kind is _CACHED_FUNCTION and not _is_importable(target):
                 return _cached, (target.__wrapped__, target.cache_parameters())
+            if kind is NewType and not _is_importable(target):
+                names = {"__module__": target.__module__}
+                return kind, (target.__qualname__, target.__supertype__), names
             reduced = super().reducer_override(target)
             if not isinstance(target, type) or reduced is NotImplemented or len(reduced) < 6:
                 return reduced
-            make, arguments, attributes, _, _, set_attributes = reduced
-            definition = _token_of(target), target.__qualname__, make, arguments
-            return define, definition, (set_attributes, attributes), None, None, fill
+            return _class_by_value(target, reduced)
 
     return PortablePickler
 

@@ -44,6 +44,10 @@ def _picklable_part(error: BaseException) -> BaseException:
         return error.derive([_sendable(each) for each in error.exceptions])
     bare = type(error).__new__(type(error))
     bare.args = (str(error),)
+    with suppress(Exception):
+        bare.args = pickle.loads(dumps(error.args))
+    if error.__cause__ is not None:
+        bare.__cause__ = _sendable(error.__cause__)
     for name, value in vars(error).items():
         with suppress(Exception):
             vars(bare)[name] = pickle.loads(dumps(value))

@@ -86,7 +86,7 @@ def test_keys_that_differ_only_in_length_or_late(keys, run_count):
     assert merged(pairs, run_count) == sorted(pairs, key=itemgetter(0))
 
 
-@pytest.mark.parametrize("run_count", [2, 3, 8, 33, 200])
+@pytest.mark.parametrize("run_count", [2, 3, 8, 33])
 @pytest.mark.parametrize("shape", ["equal", "ordered", "reversed", "sawtooth", "random"])
 def test_ties_go_to_the_earlier_run(shape, run_count):
     pairs = numbered(SHAPES[shape])

@@ -66,14 +66,17 @@ def test_an_exception_that_cannot_be_pickled_keeps_what_can(scratch):
     def mapper(_):
         error = Holding()
         error.status, error.lock = 404, threading.Lock()
-        raise ExceptionGroup("several", [error, ValueError("plain")])
+        plain = KeyError("plain")
+        plain.__cause__ = error
+        raise ExceptionGroup("several", [error, plain])
 
     with pytest.raises(ExceptionGroup, match="several") as raised:
         fs.mapreduce([1], mapper, workers=1, tmp=scratch)
     assert [(type(each), str(each)) for each in raised.value.exceptions] == [
         (Holding, "status 404"),
-        (ValueError, "plain"),
+        (KeyError, "'plain'"),
     ]
+    assert raised.value.exceptions[1].__cause__.status == 404
 
 
 @BOTH_PLACES

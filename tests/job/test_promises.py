@@ -138,6 +138,41 @@ def test_workers_compute_as_the_script_has_set_itself_up_to():
     assert run_code(code) == "(700, Decimal('0.333'))\n"
 
 
+def test_a_scripts_classes_work_in_workers_whatever_they_are_made_of():
+    code = """
+        import dataclasses, enum, functools, typing, fastshuffle as fs
+        Id = typing.NewType("Id", int)
+
+        class Planet(enum.Enum):
+            EARTH = 6, 1
+            def __init__(self, mass, moons):
+                self.moons = moons
+
+        class Slotted:
+            __slots__ = "shown", "__hidden"
+            def __init__(self, number):
+                self.shown = self.__hidden = number
+            def total(self):
+                return self.shown + self.__hidden
+
+        @dataclasses.dataclass(frozen=True, slots=True)
+        class User:
+            id: Id
+
+        class Lazy:
+            @functools.cached_property
+            def three(self):
+                return 3
+
+        def mapper(n):
+            yield (User(Id(n)), Planet.EARTH), Slotted(Lazy().three + Planet.EARTH.moons)
+
+        ((key, value),) = fs.mapreduce([7], mapper, workers=1)
+        print(key == (User(7), Planet.EARTH), value.total())
+    """
+    assert run_code(code) == "True 8\n"
+
+
 def test_a_partitioner_that_calls_hash_keeps_groups_whole():
     code = """
         import fastshuffle as fs
