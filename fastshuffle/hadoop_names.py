@@ -82,7 +82,7 @@ def translate(properties: Mapping[str, Any]) -> dict[str, Any]:
         row = PROPERTIES[name]
         try:
             value = _TABLE[row][1](given)
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, OverflowError, TypeError, ValueError):
             raise ConfigError(f"{name} cannot be {given!r}") from None
         other, other_value = rows.setdefault(row, (name, value))
         if other_value != value:

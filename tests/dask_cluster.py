@@ -44,7 +44,9 @@ class DaskCluster:
 
         file = self.folder / "scheduler.json"
         try:
-            self._start("scheduler", "scheduler", self.host, "--port=0", f"--scheduler-file={file}")
+            self.scheduler = self._start(
+                "scheduler", "scheduler", self.host, "--port=0", f"--scheduler-file={file}"
+            )
             wait_until(lambda: file.exists() and file.read_text().endswith("}"))
             self.client = Client(
                 scheduler_file=file, security=self.security, set_as_default=False, timeout=60

@@ -8,6 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 from cluster_jobs import LINES, grouped, held_at, hold, listed, parse, write_lines
 from dask_cluster import ROOT, DaskCluster, wait_until
@@ -40,7 +41,7 @@ def lines(tmp_path):
 @pytest.mark.parametrize(
     "options",
     [
-        {"reducer": listed, "partitions": 16},
+        {"reducer": listed, "partitions": 16, "split_size": 300},
         {"reducer": listed, "sort": True},
         {"reducer": listed, "order": lambda number: -number},
         {"reducer": "mean", "partitions": 5, "partitioner": lambda key, count: len(key) % count},
@@ -50,9 +51,8 @@ def lines(tmp_path):
 )
 def test_gives_the_local_result(cluster, lines, options):
     local = list(fs.mapreduce(fs.read(lines), parse, workers=0, **options))
-    with fs.mapreduce(
-        fs.read(lines), parse, client=cluster.client, split_size=2000, **options
-    ) as result:
+    options = {"client": cluster.client, "split_size": 2000, **options}
+    with fs.mapreduce(fs.read(lines), parse, **options) as result:
         assert list(result) == list(result) == local
         assert result.counters["MAP_INPUT_RECORDS"] == LINES
         assert result.counters["FAILED_ATTEMPTS"] == result.counters["FAILED_SHUFFLE"] == 0
@@ -118,6 +118,18 @@ def test_local_classes_and_large_groups_come_back(cluster):
         found = dict(result)
         assert list(found["all"]) == [Point(number) for number in range(200)]
         assert sum(map(len, found["large"])) == 20_000_000
+
+
+def test_the_verbs(cluster, lines):
+    options = {"client": cluster.client, "split_size": 2000}
+    with fs.sort(fs.read(lines), **options) as result:
+        assert list(result) == sorted(lines.read_text().splitlines())
+    pairs = [pair for line in fs.read(lines) for pair in parse(line)]
+    with fs.group(pairs, **options) as result:
+        assert list(result) == grouped(lines)
+    numbers = np.arange(1000)
+    with fs.reduce(fs.Columns(numbers % 3, numbers), "max", **options) as result:
+        assert list(result) == [(0, 999), (1, 997), (2, 998)]
 
 
 def test_empty_input(cluster):

@@ -35,7 +35,7 @@ from fastshuffle.job.tasks import ReduceTask, Task
 from fastshuffle.shuffle import budget
 from fastshuffle.shuffle.auth import new_secret
 
-WIRE_CODEC = "lz4"  # See `python -m bench.codecs`.
+WIRE_CODEC = "lz4"  # See `python -m bench.codec_sizes`.
 _ROLL_CALL_SECONDS = 0.25
 _FEW_RUNS = 64  # Up to this many travel with each reducer.
 _WARN_SECONDS = 10
@@ -118,7 +118,7 @@ class Cluster(Executor):
 
     def wait(self) -> Event | None:
         if self._events.empty():
-            if self._client.status in ("closing", "closed"):
+            if self._client.status != "running":
                 raise TaskError("the Dask client closed, or lost its scheduler, during the job")
             if time.monotonic() >= self._next_roll_call:
                 self._next_roll_call = float("inf")
