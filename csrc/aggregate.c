@@ -1,6 +1,7 @@
 #include "aggregate.h"
-#include "key.h"
+#include "line_key.h"
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 #define NUMBER_BYTES 32
@@ -67,17 +68,16 @@ static fs_streaming_pair value_and_count(fs_slice value) {
 }
 
 fs_status fs_aggregate_append_key(fs_bytes *out, size_t start, fs_streaming_pair pair) {
-    if (fs_key_append_string(out, FS_KEY_BYTES, pair.key.data, pair.key.bytes))
+    if (fs_bytes_reserve(out, pair.key.bytes + pair.value.bytes + 2 + FS_MAX_GROUP_LENGTH_BYTES))
         return FS_NO_MEMORY;
-    size_t group_bytes = out->bytes - start;
+    uint8_t *to = fs_line_text_put(out->data + out->bytes, pair.key, '\n', 0);
+    size_t group_bytes = (size_t)(to - out->data) - start;
     kind type = kind_of(pair.key);
-    fs_slice value = type == HISTOGRAM ? value_and_count(pair.value).key : pair.value;
-    if ((type == HISTOGRAM || type == UNIQUE_COUNT) &&
-        fs_key_append_string(out, FS_KEY_BYTES, value.data, value.bytes))
-        return FS_NO_MEMORY;
-    if (fs_bytes_reserve(out, FS_MAX_GROUP_LENGTH_BYTES))
-        return FS_NO_MEMORY;
-    out->bytes = (size_t)(fs_group_length_put(out->data + out->bytes, group_bytes) - out->data);
+    if (type == HISTOGRAM)
+        to = fs_line_text_put(to, value_and_count(pair.value).key, '\n', 0);
+    else if (type == UNIQUE_COUNT)
+        to = fs_line_text_put(to, pair.value, '\n', 0);
+    out->bytes = (size_t)(fs_group_length_put(to, group_bytes) - out->data);
     return FS_OK;
 }
 

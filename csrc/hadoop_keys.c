@@ -1,9 +1,7 @@
 #include "hadoop_keys.h"
-#include "key.h"
+#include "line_key.h"
 
 #define REPLACEMENT 0xFFFD
-
-enum { MISSING = 1, PRESENT, NEGATIVE, ZERO, POSITIVE };
 
 /* Where field `number` starts, or NULL if the key has fewer. */
 static const uint8_t *field_start(fs_slice key, fs_slice separator, uint32_t number) {
@@ -113,59 +111,35 @@ fs_status fs_hadoop_key_hash(fs_hadoop_hash kind, const fs_hadoop_fields *fields
     return FS_OK;
 }
 
-static void flip(uint8_t *at, const uint8_t *end) {
-    for (; at < end; at++)
-        *at = (uint8_t)~*at;
+static bool starts_number(uint8_t byte) {
+    return byte == '-' || byte == '.' || (byte >= '0' && byte <= '9');
 }
 
-static const uint8_t *skip(const uint8_t *at, const uint8_t *end, uint8_t low, uint8_t high) {
-    while (at < end && *at >= low && *at <= high)
-        at++;
-    return at;
-}
-
-/* The sign, the count of whole digits, and the digits without the zeros at either end. */
-static fs_status append_number(fs_slice text, fs_bytes *out) {
-    if (fs_bytes_reserve(out, text.bytes + FS_MAX_SCALAR_BYTES))
+static fs_status append_span(const fs_hadoop_span *span, fs_slice text, fs_bytes *out) {
+    fs_line_key whole = {.end.field = FS_LINE_END,
+                         .kind = span->numeric ? FS_LINE_NUMERIC : FS_LINE_TEXT,
+                         .reverse = span->reverse};
+    uint8_t flip = span->reverse ? 0xFF : 0, presence = (text.data != NULL) ^ flip;
+    if (fs_bytes_append(out, &presence, 1))
         return FS_NO_MEMORY;
-    const uint8_t *end = text.data + text.bytes;
-    bool negative = text.bytes && text.data[0] == '-';
-    const uint8_t *whole = skip(text.data + negative, end, '0', '0');
-    const uint8_t *point = skip(whole, end, '0', '9');
-    const uint8_t *fraction = point + (point < end && *point == '.');
-    const uint8_t *last = fraction > point ? skip(fraction, end, '0', '9') : fraction;
-    bool is_number = last > text.data;
-    while (last > fraction && last[-1] == '0')
-        last--;
-    uint8_t *start = out->data + out->bytes, *to = start + 1;
-    if (whole == point && fraction == last) {
-        /* Hadoop orders what is no number around zero, by its first byte. */
-        *start = ZERO;
-        *to++ = is_number ? '0' : text.bytes ? text.data[0] : 0;
-    } else {
-        *start = negative ? NEGATIVE : POSITIVE;
-        to = fs_key_put_whole(to, (uint64_t)(point - whole), 0);
-        fs_copy(to, whole, (size_t)(point - whole));
-        fs_copy(to += point - whole, fraction, (size_t)(last - fraction));
-        *(to += last - fraction) = FS_KEY_END;
-        to++;
-        if (negative)
-            flip(start + 1, to);
-    }
-    out->bytes = (size_t)(to - out->data);
-    return FS_OK;
+    if (!text.data)
+        return FS_OK;
+    if (!span->numeric)
+        return fs_line_key_append(out, &whole, text, '\t', '\n');
+    /* Hadoop skips no blanks, and orders what is no number around zero, by its first byte. */
+    uint8_t first = text.bytes ? text.data[0] : 0;
+    if (starts_number(first))
+        first = '0';
+    else
+        text.bytes = 0;
+    if (fs_line_key_append(out, &whole, text, '\t', '\n'))
+        return FS_NO_MEMORY;
+    return fs_bytes_append(out, &(uint8_t){first ^ flip}, 1);
 }
 
 fs_status fs_hadoop_append_order(const fs_hadoop_fields *fields, fs_slice key, fs_bytes *out) {
-    for (const fs_hadoop_span *span = fields->spans; span < fields->spans + fields->count; span++) {
-        size_t start = out->bytes;
-        fs_slice text = locate(key, fields->separator, span);
-        if (!text.data      ? fs_bytes_append(out, &(uint8_t){MISSING}, 1)
-            : span->numeric ? append_number(text, out)
-                            : fs_key_append_string(out, PRESENT, text.data, text.bytes))
+    for (const fs_hadoop_span *span = fields->spans; span < fields->spans + fields->count; span++)
+        if (append_span(span, locate(key, fields->separator, span), out))
             return FS_NO_MEMORY;
-        if (span->reverse)
-            flip(out->data + start, out->data + out->bytes);
-    }
     return FS_OK;
 }

@@ -1,5 +1,5 @@
 /* hadoop_keys.h: Hadoop's partitioners and KeyFieldBasedComparator, for keys that are text.
- * Nothing here needs padding. */
+ * A key holds no LF, and needs no padding. */
 #ifndef FS_HADOOP_KEYS_H
 #define FS_HADOOP_KEYS_H
 #include "base.h"

@@ -1,6 +1,5 @@
 #include "streaming.h"
 #include "aggregate.h"
-#include "key.h"
 
 #define MAX_DIGITS 20
 

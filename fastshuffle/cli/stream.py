@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-reducer", metavar="COMMAND", help="or aggregate, or NONE")
     add("-numReduceTasks", metavar="N", help="1 by default")
     add("-partitioner", metavar="CLASS", help="KeyFieldBasedPartitioner")
-    add("-inputformat", metavar="CLASS", help="TextInputFormat or KeyValueTextInputFormat")
+    add("-inputformat", metavar="CLASS", help="TextInputFormat, KeyValueText... or NLine...")
     add("-outputformat", metavar="CLASS", help="TextOutputFormat")
     add("-lazyOutput", action="store_true", help="make no file for an empty part")
     repeatable("-D", "-jobconf", metavar="NAME=VALUE", help="a Hadoop property")

@@ -108,13 +108,22 @@ CASES = {
     "cat": Case(odd_lines, {}, ("-mapper", "cat", "-reducer", "cat")),
     "two-key-fields": Case(odd_lines, {"stream.num.map.output.key.fields": 2}),
     "map-only": Case(
-        odd_lines, {"mapred.reduce.tasks": 0, "fs.local.block.size": 1499}, is_total=True
+        odd_lines,
+        {"mapred.reduce.tasks": 0, "fs.local.block.size": 1499, "mapred.map.tasks": 1},
+        is_total=True,
     ),
     "offsets": Case(
         odd_lines,
         {"mapreduce.output.textoutputformat.separator": "::"},
         (),
         {**IDENTITY, "mapreduce.job.output.key.class": "org.apache.hadoop.io.LongWritable"},
+        is_total=True,
+    ),
+    "n-lines": Case(
+        odd_lines,
+        {"mapred.reduce.tasks": 0, "mapreduce.input.lineinputformat.linespermap": 400},
+        ("-inputformat", f"{LIB}.NLineInputFormat", "-mapper", "cat"),
+        {**IDENTITY, "mapred.input.format.class": f"{LIB}.NLineInputFormat"},
         is_total=True,
     ),
     "keys-and-values": Case(
@@ -146,7 +155,7 @@ CASES = {
     ),
     **{codec: compressed(codec) for codec in ("DefaultCodec", "GzipCodec", "BZip2Codec")},
 }
-DEFAULTS = {"mapred.reduce.tasks": 3, "fs.file.impl.disable.cache": "true"}
+DEFAULTS = {"mapred.reduce.tasks": 3, "mapred.map.tasks": 3}
 
 
 def run_hadoop(folder):
@@ -159,6 +168,7 @@ def run_hadoop(folder):
             "mapred.mapper.class": "CatJobs$Cat",
             "mapreduce.job.output.key.class": TEXT,
             "mapreduce.job.output.value.class": TEXT,
+            "fs.file.impl.disable.cache": "true",  # Or the first job's block size would stay.
             **DEFAULTS,
             **case.properties,
             **case.only_hadoop,
@@ -180,6 +190,13 @@ def parts(folder, is_total):
     return found
 
 
+def agree(ours, hadoops, case):
+    if case.properties.get("mapred.reduce.tasks") != 0:
+        return ours == hadoops
+    # Hadoop numbers its maps from the largest split down, and we number them in input order.
+    return ours.keys() == hadoops.keys() and sorted(ours.values()) == sorted(hadoops.values())
+
+
 def test_part_files_are_hadoops(tmp_path, scratch, require):
     """One test, because starting Java takes longer than the jobs do."""
     require(shutil.which("javac") and importlib.util.find_spec("pyspark"), "a JDK and pyspark")
@@ -192,4 +209,4 @@ def test_part_files_are_hadoops(tmp_path, scratch, require):
             paths = ["-input", f"{tmp_path}/in-{number}", "-output", f"{tmp_path}/ours"]
             ours = ["--overwrite", "--tmp", str(scratch), *settings]
             assert stream.main([*definitions, *paths, *case.arguments, *ours]) == 0
-            assert parts(tmp_path / "ours", case.is_total) == expected, name
+            assert agree(parts(tmp_path / "ours", case.is_total), expected, case), name

@@ -8,7 +8,6 @@ import time
 import psutil
 import pytest
 
-ONE_MAP = "-Dmapreduce.job.maps=1"
 MANY_LINES = b"key\tvalue\n" * 200_000
 # It notes its own process and one that it starts, and then hangs.
 HANG = "sh -c 'sleep 300 & echo $$ $! >> pids; wait'"
@@ -69,12 +68,18 @@ def test_any_command_can_fail(stream, role, command, message):
 
 
 def test_a_little_input_may_stay_unread(stream):
-    assert stream(b"a\nb\n", ONE_MAP, "-mapper", "echo hello") == [b"hello\t\n"]
+    assert stream(b"a\nb\n", "-mapper", "echo hello") == [b"hello\t\n"]
 
 
 def test_failures_can_be_allowed(stream):
-    arguments = "-Dstream.non.zero.exit.is.failure=false", ONE_MAP
+    arguments = "-Dstream.non.zero.exit.is.failure=false", "-Dmapreduce.job.maps=1"
     assert stream(MANY_LINES, *arguments, "-mapper", "sh -c 'head -1; exit 9'") == [b"key\tvalue\n"]
+
+
+def test_a_reducer_that_may_stop_early_runs_once_for_each_partition(stream):
+    arguments = "-Dstream.non.zero.exit.is.failure=false", "-numReduceTasks", 9, "-lazyOutput"
+    text = b"a\n" * 600_000 + b"b\n"
+    assert stream(text, *arguments, "-mapper", "cat", "-reducer", "head -1") == [b"a\t\n", b"b\t\n"]
 
 
 def test_only_the_attempt_that_succeeds_counts(stream, capfd):
@@ -82,7 +87,10 @@ def test_only_the_attempt_that_succeeds_counts(stream, capfd):
         "sh -c 'cat; echo reporter:counter:a,b,1 >&2; "
         "case $mapreduce_task_attempt_id in *_0) exit 1; esac'"
     )
-    attempts = "-Dmapreduce.map.maxattempts=2", "-Dmapred.reduce.max.attempts=2", ONE_MAP
+    attempts = (
+        "-Dmapreduce.map.maxattempts=2",
+        "-Dmapred.reduce.max.attempts=2",
+    )
     assert stream(b"b\na\n", *attempts, "-mapper", flaky, "-reducer", flaky) == [b"a\t\nb\t\n"]
     assert capfd.readouterr().err == "counter a,b=2\n"
 
@@ -119,7 +127,7 @@ def test_a_silent_command_times_out(stream, tmp_path, text):
 def test_reports_and_reads_put_off_the_timeout(stream):
     reading = "while read line; do sleep 0.2; done"
     reporting = "for n in $(seq 12); do sleep 0.2; echo reporter:status:busy >&2; done"
-    arguments = "-Dmapreduce.task.timeout=2000", ONE_MAP
+    arguments = ("-Dmapreduce.task.timeout=2000",)
     mapper = f"sh -c '{reading}; {reporting}; echo done'"
     assert stream(b"x\n" * 12, *arguments, "-mapper", mapper) == [b"done\t\n"]
 

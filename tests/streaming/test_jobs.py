@@ -12,7 +12,6 @@ import pytest
 
 from fastshuffle.text.streaming.request import split_command
 
-ONE_MAP = "-Dmapreduce.job.maps=1"
 WORDS = """awk '{for (i = 1; i <= NF; i++) print $i "\\t1"}'"""
 # It prints its keys in the order of a hash table.
 SUMS = """awk -F\\t '{n[$1] += $2} END {for (k in n) print k "\\t" n[k]}'"""
@@ -47,7 +46,7 @@ def test_word_count(stream, monkeypatch, arguments, sort_buffer):
     rng = random.Random(1)
     lines = [[f"w{int(rng.paretovariate(0.4)) % 999}" for _ in range(9)] for _ in range(4000)]
     text = "".join(" ".join(line) + "\n" for line in lines).encode()
-    settings = "-numReduceTasks", 3, "--set", f"sort_buffer={sort_buffer}"
+    settings = "-Dmapred.map.tasks=2", "-numReduceTasks", 3, "--set", f"sort_buffer={sort_buffer}"
     parts, counters = counters_of(stream, monkeypatch, text, *arguments, *settings)
 
     expected = Counter(text.split())
@@ -102,6 +101,17 @@ def test_each_separator_applies_at_its_own_step(stream):
     arguments += ["-inputformat", "org.apache.hadoop.mapred.KeyValueTextInputFormat"]
     parts = stream(b"b=1..2;3\na\n", *arguments, "-mapper", "cat", "-reducer", "cat")
     assert parts == [b"a..+ -> \nb..1+2 -> 3\n"]
+
+
+def test_each_line_can_have_a_map_of_its_own(stream):
+    arguments = "-inputformat", "NLineInputFormat", "-mapper", "cat", "-reducer", "NONE"
+    assert stream(b"\na\r\nb", *arguments) == [b"0\t\n", b"1\ta\n", b"4\tb\n"]
+
+
+def test_a_mapper_is_told_where_its_split_lies(stream):
+    mapper = "sh -c 'echo $map_input_start $map_input_length $(cat)'"
+    parts = stream(b"a\nb\nc\nd\n", "-Dmapred.map.tasks=2", "-mapper", mapper, "-reducer", "NONE")
+    assert parts == [b"0 4 a b c\t\n", b"4 4 d\t\n"]
 
 
 def test_a_mapper_can_ask_for_offsets(stream):
@@ -171,7 +181,7 @@ def test_the_environment_describes_the_task(stream, tmp_path):
     )
     arguments = "-cmdenv", "GREETING=a b", "-conf", "job.xml", "-Dmapred.child.env=X=1,Y=2"
     reducer = "sh -c 'cat; echo reducer=$mapreduce_task_partition,$mapred_task_is_map'"
-    (part,) = stream(b"a\n", ONE_MAP, *arguments, "-mapper", "env", "-reducer", reducer)
+    (part,) = stream(b"a\n", *arguments, "-mapper", "env", "-reducer", reducer)
     seen = dict(line.rstrip("\t").partition("=")[::2] for line in part.decode().splitlines())
     assert seen["mapreduce_map_input_file"] == seen["map_input_file"] == f"file:{stream.input}"
     assert seen["mapreduce_task_attempt_id"].endswith("_m_000000_0")
@@ -185,7 +195,7 @@ def test_reports_are_counted_and_the_rest_of_stderr_is_passed_on(stream, tmp_pat
         "while read line; do echo reporter:counter:Lines,seen,2; done >&2\n"
         "printf 'reporter:status:fine\\nreporter:counter:broken\\nplain' >&2"
     )
-    stream(b"x\n" * 5000, ONE_MAP, "-mapper", "sh map.sh")
+    stream(b"x\n" * 5000, "-mapper", "sh map.sh")
     broken, plain, counter = capfd.readouterr().err.splitlines()
     assert broken.endswith("counter:broken")
     assert (plain, counter) == ("plain", "counter Lines,seen=10000")
@@ -203,15 +213,16 @@ def ship(folder):
 
 
 def test_shipped_files_are_in_the_tasks_own_folder(stream, tmp_path):
-    assert stream(b"a\n", ONE_MAP, *ship(tmp_path)) == [b"a\t\nlisted\t\nunpacked\t\n"]
+    assert stream(b"a\n", *ship(tmp_path)) == [b"a\t\nlisted\t\nunpacked\t\n"]
     assert not (tmp_path / "litter").exists()
     assert not os.access(tmp_path / "far/map.sh", os.X_OK)
 
 
-def test_a_cluster_gives_the_same_parts(stream, tmp_path, require):
-    distributed = pytest.importorskip("distributed")
+def test_a_cluster_gives_the_same_parts(stream, tmp_path):
+    import distributed
+
     text = b"".join(b"%d\t%d\n" % (n % 97, n) for n in range(5000))
-    shipping = ship(tmp_path)
+    shipping = *ship(tmp_path), "-Dmapreduce.job.maps=4"
     jobs = [
         (*shipping, "-combiner", SUMS, "-reducer", RUNS, "-numReduceTasks", 5),
         (*shipping, "-reducer", "NONE"),

@@ -91,11 +91,11 @@ class StreamJob(Job):
             "mapreduce.task.ismap": "true" if split else "false",
         }
         if split:
-            path = split.file.path
+            path = split.path
             properties |= {
                 "mapreduce.map.input.file": f"file:{path}" if path.startswith("/") else path,
                 "mapreduce.map.input.start": str(split.start),
-                "mapreduce.map.input.length": str(split.end - split.start),
+                "mapreduce.map.input.length": str(split.length),
             }
         place = f"map {number} ({split})" if split else f"reducer {number}"
         with self.cargo.task_folders(attempt.site.work) as (folder, temporary):

@@ -90,9 +90,10 @@ class _Child(InputFile):
             self._guard = cleanup.enter_context(
                 subprocess.Popen(_GUARD, stdin=subprocess.PIPE, process_group=0, env={})
             )
-            self._process = cleanup.enter_context(self._start(around, stdout, stderr))
+            self._process = self._start(around, stdout, stderr)
         except OSError as error:
             raise self._failure(f"could not start: {error.strerror}") from None
+        cleanup.callback(self._process.wait)
         cleanup.callback(self._kill)
         stdout.close()
         stderr.close()
@@ -106,7 +107,7 @@ class _Child(InputFile):
     def feed(self, lines: Iterator[Text], cleanup: ExitStack) -> None:
         self._feeder = threading.Thread(target=self._feed, args=(lines,), daemon=True)
         self._feeder.start()
-        cleanup.callback(self._feeder.join, 5)  # It may be stuck reading an input that is a pipe.
+        cleanup.callback(self._feeder.join, 1)  # It may be stuck reading an input that is a pipe.
         cleanup.callback(self._stop.set)
 
     @contextmanager
@@ -135,7 +136,8 @@ class _Child(InputFile):
             pass
         self._reporter.finish()
         if not self._command.checks_status:
-            self._leaves_input()
+            while self._leaves_input():  # The next partition starts where this one's lines end.
+                pass
         elif (status := self._process.returncode) < 0:
             name = signal.strsignal(-status)
             raise self._failure(f"was killed by signal {-status} ({name})", retry=True)
@@ -147,9 +149,9 @@ class _Child(InputFile):
     def _start(self, around: Surroundings, stdout: Any, stderr: Any) -> "subprocess.Popen[bytes]":
         name, *arguments = self._command.words
         path = around.environment.get("PATH", os.defpath)
-        found = os.path.join(around.folder, name)
-        program = found if os.path.isfile(found) else shutil.which(name, path=path)
-        if program is None:
+        near = os.path.join(around.folder, name)
+        program = shutil.which(near) or shutil.which(name, path=path) or near
+        if not os.path.exists(program):
             raise FileNotFoundError(0, f"there is no {name} in the task's folder or on PATH")
 
         def start(*words: str) -> "subprocess.Popen[bytes]":

@@ -33,6 +33,7 @@ _OLD_NAMES = {
     ".input.fileinputformat.inputdir": "mapred.input.dir",
     ".input.fileinputformat.split.minsize": "mapred.min.split.size",
     ".input.fileinputformat.split.maxsize": "mapred.max.split.size",
+    ".input.lineinputformat.linespermap": "mapred.line.input.format.linespermap",
     ".input.keyvaluelinerecordreader.key.value.separator": "key.value.separator.in.input.line",
     ".output.fileoutputformat.outputdir": "mapred.output.dir",
     ".output.fileoutputformat.compress": "mapred.output.compress",
@@ -45,8 +46,8 @@ _NEW = {old: new for new, old in _OLD.items()}
 
 _HADOOPS_OWN = r"(mapred|mapreduce|stream|yarn|hadoop|dfs|fs|io|ipc|tez)\."
 _CHANGE_THE_RESULT = (
-    r"mapred(uce)?\..*(class|groupfn)$",
-    r"mapred(uce)?\..*(fieldsel|totalorder|lineinputformat|line\.input|linerecordreader|skip\.max)",
+    r"mapred(uce)?\.(?!.*(committer|collector|shuffle)).*(class|groupfn)$",
+    r"mapred(uce)?\..*(fieldsel|totalorder|linerecordreader|skip\.max)",
     r"mapred\.(output\.(key|value)|mapoutput)\.",
     r"stream\.(io\.identifier|recordreader\.|.*streamprocessor|.*class$|addenvironment)",
     r"(aggregate\.max\.num\.unique\.values|(map|reduce)\.output\.key\.value\.fields\.spec)$",

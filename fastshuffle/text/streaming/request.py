@@ -18,7 +18,7 @@ from fastshuffle.text.streaming.output import StreamOutput
 from fastshuffle.text.streaming.process import Command
 from fastshuffle.text.streaming.properties import Properties, environment_of
 from fastshuffle.text.streaming.shipping import Cargo, shipped
-from fastshuffle.text.streaming.splits import StreamInput
+from fastshuffle.text.streaming.splits import Splitting, StreamInput
 
 _CODECS = {
     "DefaultCodec": "deflate",
@@ -27,6 +27,9 @@ _CODECS = {
     "BZip2Codec": "bz2",
     "ZStandardCodec": "zst",
 }
+_INPUT_FORMATS = "TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat"
+_LEAST_SPLIT_BYTES = 1 << 20  # A small file has one map, as under Hadoop's local runner.
+_VARIABLE_LENGTH = 30_000  # A program cannot start with a variable of over 128 KiB.
 _JAVA_CLASS = r"(org|com|net|edu|io)(\.[a-z]\w*)+\.[A-Z][\w$]*"
 
 
@@ -49,17 +52,21 @@ def prepare(options: Namespace, properties: Properties, settings: Mapping[str, A
         properties.choice(f"stream.{name}", "text")
     if properties.text("textinputformat.record.delimiter"):
         raise ConfigError("textinputformat.record.delimiter is not supported: records are lines")
-    input_cut = _input_cut(options, properties)
+    format = _known_class("-inputformat", options.inputformat, *_INPUT_FORMATS)
+    input_cut = None
+    if format == "KeyValueTextInputFormat":
+        separator = properties.separator(".input.keyvaluelinerecordreader.key.value.separator")
+        input_cut = Cut(separator[:1])
     cargo = _cargo(options, properties)
-    source = _input(options, properties, config)
+    source = StreamInput(options.input, _splitting(format, properties, config))
     properties.values |= {
         "mapreduce.job.maps": str(source.count),
         "mapreduce.job.reduces": str(reducers),
-        "mapreduce.input.fileinputformat.inputdir": ",".join(options.input),
+        "mapreduce.input.fileinputformat.inputdir": ",".join(options.input)[:_VARIABLE_LENGTH],
         "mapreduce.output.fileoutputformat.outputdir": options.output,
     }
 
-    mapper = _mapper(options, properties, input_cut)
+    mapper = _mapper(options, properties, format, input_cut)
     aggregates = (options.reducer or "").lower() == "aggregate"
     aggregates |= (options.reducer or "").endswith(".aggregate.ValueAggregatorReducer")
     route = _route(options, properties, not mapper.command and not input_cut, aggregates)
@@ -114,22 +121,18 @@ def _known_class(option: str, given: str | None, default: str, *others: str) -> 
     return name
 
 
-def _input_cut(options: Namespace, properties: Properties) -> Cut | None:
-    separator = properties.separator(".input.keyvaluelinerecordreader.key.value.separator")
-    formats = "TextInputFormat", "KeyValueTextInputFormat"
-    has_keys = _known_class("-inputformat", options.inputformat, *formats) == formats[1]
-    return Cut(separator[:1]) if has_keys else None
-
-
-def _input(options: Namespace, properties: Properties, config: Config) -> StreamInput:
-    properties.flag(".input.fileinputformat.input.dir.recursive", True)
-    maps = properties.count(".job.maps", 2)
-    least = properties.count(".input.fileinputformat.split.minsize", 1)
+def _splitting(format: str, properties: Properties, config: Config) -> Splitting:
+    properties.text(".input.fileinputformat.input.dir.recursive")  # Folders always are.
+    floor = 1 if properties.text(".job.maps") else _LEAST_SPLIT_BYTES
+    least = properties.count(".input.fileinputformat.split.minsize", floor)
     block = properties.text("dfs.blocksize", properties.text("fs.local.block.size", "32m"))
     most = parse_size("the block size", block)
     if config.split_size:
         least = most = int(config.split_size)
-    return StreamInput(options.input, maps, least, most)
+    lines = None
+    if format == "NLineInputFormat":
+        lines = properties.count(".input.lineinputformat.linespermap", 1, least=1)
+    return Splitting(properties.count(".job.maps", 2), least, most, lines)
 
 
 def _cargo(options: Namespace, properties: Properties) -> Cargo:
@@ -178,9 +181,11 @@ def _stage(role: str, text: str | None, options: Namespace, properties: Properti
     )
 
 
-def _mapper(options: Namespace, properties: Properties, input_cut: Cut | None) -> Stage:
+def _mapper(
+    options: Namespace, properties: Properties, format: str, input_cut: Cut | None
+) -> Stage:
     stage = _stage("mapper", options.mapper, options, properties)
-    ignores_key = properties.flag("stream.map.input.ignoreKey", input_cut is None)
+    ignores_key = properties.flag("stream.map.input.ignoreKey", format == "TextInputFormat")
     if not stage.command:  # The input's pairs are printed in a way that cuts back into them.
         cut = input_cut or Cut()
         return replace(stage, input_separator=cut.separator, cut=cut)

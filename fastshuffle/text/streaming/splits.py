@@ -3,8 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import Any
+from itertools import chain, islice, pairwise
+from typing import Any, NamedTuple
 
 from fastshuffle.errors import InputError
 from fastshuffle.io.chunks import ANY_NEWLINE, Chunk, read_chunks
@@ -15,7 +15,7 @@ from fastshuffle.job.inputs import Input
 from fastshuffle.job.plan import Plan
 
 UNDECODED = Options("utf-8", "strict", batches=False, header=False, delimiter=None)
-_LAST_SPLIT_SLACK = 1.1
+_SLACK = 1.1  # A file's last split may be this much larger than the others.
 _FOREIGN_SUFFIXES = (".snappy", ".lzo", ".lzo_deflate")
 
 
@@ -37,36 +37,41 @@ def whole_lines(piece: Piece) -> Iterator[Chunk]:
 
 
 class FileSplit:
-    """The lines of `file` that begin after `start` and up to `end`. The first has byte 0 too."""
+    """The input of one map. `start` and `length` are what Hadoop would tell its mapper."""
 
-    def __init__(self, file: InputFile, start: int, end: int) -> None:
-        self.file, self.start, self.end = file, start, end
-        self.size_bytes = end - start if file.is_plain else file.size_bytes
-        self.local_only = file.is_pipe
+    def __init__(self, piece: Piece) -> None:
+        self._piece, self.path = piece, piece.file.path
+        self.size_bytes, self.local_only = piece.size_bytes, piece.file.is_pipe
+        # Under Hadoop, a line that begins right at a split's start belongs to the one before.
+        self.start = max(piece.start - 1, 0)
+        is_last = piece.end is None or piece.end == piece.file.stored_bytes
+        self.length = (piece.end or piece.file.stored_bytes or 0) - (not is_last) - self.start
 
     def __str__(self) -> str:
-        is_whole = self.end - self.start == (self.file.stored_bytes or 0)
-        return self.file.path if is_whole else f"{self.file.path}, bytes {self.start}-{self.end}"
+        return str(self._piece)
 
     def chunks(self) -> Iterator[Chunk]:
-        file, start = self.file, self.start
-        if not file.is_plain:
-            return whole_lines(Piece(file, self.size_bytes))
-        end = min(self.end + 1, file.size_bytes)
-        return whole_lines(Piece(file, self.size_bytes, start and start + 1, end))
+        return whole_lines(self._piece)
+
+
+class Splitting(NamedTuple):
+    """A split has the input's size over `maps` bytes, but from `least_bytes` to `most_bytes`."""
+
+    maps: int
+    least_bytes: int
+    most_bytes: int
+    lines: int | None  # In place of all that, the number of lines in a split.
 
 
 class StreamInput(Input):
-    """A split has the input's size over `maps` bytes, but from `least_bytes` to `most_bytes`."""
-
-    def __init__(self, paths: Sequence[str], maps: int, least_bytes: int, most_bytes: int) -> None:
+    def __init__(self, paths: Sequence[str], splitting: Splitting) -> None:
         files = [file for path in paths for file in _files(path)]
-        total_bytes = sum(file.stored_bytes or 0 for file in files)
-        split_bytes = max(1, least_bytes, min(total_bytes // max(maps, 1), most_bytes))
+        share_bytes = sum(file.stored_bytes or 0 for file in files) // max(splitting.maps, 1)
+        split_bytes = max(1, splitting.least_bytes, min(share_bytes, splitting.most_bytes))
         self._splits = [
-            FileSplit(file, start, end)
+            FileSplit(piece)
             for file in files
-            for start, end in pairwise(_edges(file, split_bytes))
+            for piece in _pieces(file, split_bytes, splitting.lines)
         ]
         self.count = len(self._splits)
         if not any(file.is_pipe for file in files):
@@ -79,11 +84,30 @@ class StreamInput(Input):
             yield split
 
 
-def _edges(file: InputFile, split_bytes: int) -> list[int]:
-    size, edges = file.stored_bytes or 0, [0]
-    while file.is_plain and (size - edges[-1]) / split_bytes > _LAST_SPLIT_SLACK:
-        edges.append(edges[-1] + split_bytes)
-    return [*edges, size]
+def _pieces(file: InputFile, split_bytes: int, lines: int | None) -> list[Piece]:
+    size = file.size_bytes
+    if lines and (file.compression or file.stored_bytes is None):
+        raise InputError(f"NLineInputFormat needs a plain file, which {file.path} is not")
+    if not file.is_plain:
+        return [] if lines else [Piece(file, size)]
+    if lines:
+        starts = [
+            0,
+            *(end for end in islice(_line_ends(file), lines - 1, None, lines) if end < size),
+        ]
+    else:
+        starts, done = [0], 0
+        while (size - done) / split_bytes > _SLACK:
+            done += split_bytes
+            starts.append(done + 1)
+    return [Piece(file, end - start, start, end) for start, end in pairwise([*starts, size])]
+
+
+def _line_ends(file: InputFile) -> Iterator[int]:
+    return chain.from_iterable(
+        map(chunk.offset.__add__, map(re.Match.end, re.finditer(rb"\r\n?|\n", chunk.data)))
+        for chunk in whole_lines(Piece(file, file.size_bytes))
+    )
 
 
 def _files(paths: str) -> Iterator[InputFile]:
