@@ -49,9 +49,6 @@ cdef extern from "line_order.h" nogil:
         uint64_t lines
         bint ended
 
-    ctypedef struct releasing_source "fs_source":
-        void (*release)(fs_source *) noexcept nogil
-
     int fs_key_compare(fs_slice, fs_slice, size_t depth)
     fs_status fs_line_order_cut(const fs_line_order *, fs_slice *text, fs_slice rank, fs_stage *)
     fs_status fs_line_reader_fill(fs_line_reader *, uint8_t *to, size_t size, size_t *filled)
@@ -200,8 +197,7 @@ cdef class LineSource(Source):
     def __cinit__(self, LineOrder order not None, chunks):
         self._chunks = iter(chunks)
         self.adopt(<fs_source *>calloc(1, sizeof(Cutter)), order)
-        self.c.next = cut_batch
-        (<releasing_source *>self.c).release = release_cutter
+        self.c.next, self.c.release = cut_batch, release_cutter
         (<Cutter *>self.c).order = &order.c
 
 

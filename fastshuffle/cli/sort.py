@@ -56,6 +56,7 @@ from fastshuffle.text.keys import LETTERS, parse_keys
 
 ERROR_STATUS = 2
 _DISORDER_STATUS = 1
+_FREE_THREADS = 3  # The fixed overhead of a process has room for their small buffers.
 
 _LETTERS_OF = {
     "buffer-size=": "S",
@@ -173,7 +174,8 @@ def _config(arguments: Namespace, flags: Flags) -> Config:
     given = flags["parallel"][-1]
     if not re.fullmatch(r"\+?0*[1-9][0-9]{0,17}", given):
         raise ConfigError(f"--parallel takes a number of threads, got {given!r}")
-    threads = min(int(given), budget.total_memory(config) // budget.MIB, 1024)
+    fed = budget.total_memory(config) // budget.MIN_WORKER_BYTES
+    threads = min(int(given), max(fed, _FREE_THREADS))
     return replace(config, workers=threads if threads > 1 else 0)
 
 

@@ -32,6 +32,8 @@ _MAX_HELD_PART_BYTES = 16 * MIB
 # A reducer wastes about two blocks of each run, so it should take several times that.
 _MIN_SEGMENT_BYTES = 8 * BLOCK_BYTES
 _MIN_PART_BYTES = 256 << 10
+_READER_BYTES = 2 * BLOCK_BYTES + (8 << 10)
+_MIN_MERGE_FACTOR = 56  # This many readers fit in the fixed overhead.
 
 
 def sort_lines(
@@ -46,7 +48,8 @@ def sort_lines(
     hold_bytes = min(int(share.memory_bytes * _HOLD_SHARE), 4 * _MAX_HELD_PART_BYTES)
     sized = order.sized_by_totals and not order.unique
     with destination(target, config, sized, hold_bytes * slots) as assembly, closing(feed):
-        sort_bytes = share.sort_bytes - (hold_bytes if isinstance(assembly, InTurn) else 0)
+        if isinstance(assembly, InTurn):
+            config = _leaving_room(config, share, hold_bytes)
         job = SortJob(
             order=order,
             feed=feed,
@@ -56,10 +59,16 @@ def sort_lines(
             suffixed=order.suffixed,
         )
         # A map cannot be tried again: what it took from the feed is gone.
-        config = replace(
-            config, workers=workers, sort_buffer=config.sort_buffer or sort_bytes, max_attempts=1
-        )
-        return run_job(job, [feed], config)
+        return run_job(job, [feed], replace(config, workers=workers, max_attempts=1))
+
+
+def _leaving_room(config: Config, share: budget.Budget, hold_bytes: int) -> Config:
+    width = max((share.memory_bytes - hold_bytes) // _READER_BYTES, _MIN_MERGE_FACTOR)
+    return replace(
+        config,
+        sort_buffer=config.sort_buffer or share.sort_bytes - hold_bytes,
+        merge_factor=config.merge_factor or (width if width < share.max_open_files else None),
+    )
 
 
 @dataclass(kw_only=True)
@@ -87,7 +96,7 @@ class SortJob(Job):
         counters, share = attempt.workspace.tally.counters, attempt.workspace.budget
         counters["MAP_INPUT_RECORDS"] += sorter.added_records
         # With this many runs, the reducers need the buffer's memory to read them.
-        reader_bytes = counters["SPILLS"] * self.slots * 2 * BLOCK_BYTES
+        reader_bytes = counters["SPILLS"] * self.slots * _READER_BYTES
         while reader_bytes > share.memory_bytes // 8 and sorter.open_records:
             sorter.make_room()
 
