@@ -13,6 +13,7 @@
 
 #define FS_LIKELY(x) __builtin_expect(!!(x), 1)
 #define FS_UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define FS_ALWAYS_INLINE static inline __attribute__((always_inline))
 #define FS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define FS_MAX(a, b) ((a) > (b) ? (a) : (b))
 
@@ -21,7 +22,7 @@
 #define FS_MAX_VARINT_BYTES 10
 
 /* Our buffers have this many spare bytes after their last one, so short keys load as words. */
-#define FS_PADDING 16
+#define FS_PADDING 32
 
 typedef enum {
     FS_OK = 0,

@@ -44,6 +44,4 @@ typedef struct {
     double real;
     fs_slice string;
 } fs_cell;
-
-#define FS_ALWAYS_INLINE static inline __attribute__((always_inline))
 #endif

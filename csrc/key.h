@@ -146,6 +146,19 @@ static inline fs_status fs_key_append_string(fs_bytes *out, uint8_t tag, const u
     return FS_OK;
 }
 
+/* Counts the padded bytes before the first that is an end, an escape or past ASCII. The count may
+ * reach past `end`. */
+static inline size_t fs_key_plain_ascii_bytes(const uint8_t *from, const uint8_t *end) {
+    size_t count = 0;
+    for (; from + count < end; count += 8) {
+        uint64_t word = fs_load64(from + count);
+        uint64_t stops = ((word - 0x0202020202020202) | word) & 0x8080808080808080;
+        if (stops)
+            return count + (size_t)__builtin_ctzll(stops) / 8;
+    }
+    return count;
+}
+
 /* Reads the string that follows a tag. `*text` points into the key, or into `spare` if there
  * were escapes. Moves `*from` past it. */
 fs_status fs_key_get_string(const uint8_t **from, const uint8_t *end, fs_bytes *spare,

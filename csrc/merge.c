@@ -1,17 +1,22 @@
 #include "merge.h"
 
-/* A word holds this many key bytes, then how many of them are real, or one more if the key goes
- * on. So equal words settle the comparison of short keys. */
-#define WORD_KEY_BYTES 7
+/* From the top, a code holds the column counted down, its bytes, and how many of them are real.
+ * Below all those, a key that equals its base has the number of its input. */
+#define COLUMN_BYTES 6
+#define COLUMN_SHIFT 51
+#define LAST_COLUMN 8189                   /* Keys that differ only after this one always tie. */
+#define ENDED (UINT64_MAX << COLUMN_SHIFT) /* Plus a number that makes it unique. */
 
 typedef struct {
-    const fs_record *next, *end; /* What is left of its batch. Equal once the source has ended. */
     fs_source *source;
+    const fs_record *records;
+    size_t next, count; /* In its batch. `count` is zero once the source has ended. */
     uint32_t partition;
+    uint64_t codes[FS_BATCH_RECORDS]; /* Each from the record before. */
 } input;
 
 typedef struct {
-    uint64_t word;
+    uint64_t code;
     input *input;
 } node;
 
@@ -19,40 +24,77 @@ typedef struct {
     fs_source base;
     input *inputs;
     size_t input_count;
-    node *heap; /* The inputs that are in `partition`. */
-    size_t heap_count;
+    node *heap;      /* From 1, of the inputs that are in `partition`; filled up with ENDED. */
+    unsigned levels; /* Below the root. */
     uint32_t partition;
-    size_t depth; /* All keys of the batches in the heap share this many bytes. */
     bool started;
+    fs_bytes last_key;
     fs_record records[FS_BATCH_RECORDS];
 } merger;
 
-static inline uint64_t word_of(fs_record record, size_t depth) {
-    uint64_t word = fs_key_word(fs_record_key(record), depth) & ~(uint64_t)0xFF;
-    return word | FS_MIN(record.key_bytes - depth, WORD_KEY_BYTES + 1);
+static inline uint64_t code_at(fs_slice key, size_t column) {
+    if (FS_UNLIKELY(column >= LAST_COLUMN))
+        return UINT64_C(1) << COLUMN_SHIFT;
+    size_t depth = column * COLUMN_BYTES;
+    uint64_t value = fs_key_word(key, depth) >> 16 << 3 | FS_MIN(key.bytes - depth, COLUMN_BYTES);
+    return (uint64_t)(LAST_COLUMN + 1 - column) << COLUMN_SHIFT | value;
 }
 
-static bool tie_precedes(node a, node b, size_t depth) {
-    int order = 0;
-    if ((a.word & 0xFF) > WORD_KEY_BYTES)
-        order = fs_key_compare(fs_record_key(*a.input->next), fs_record_key(*b.input->next),
-                               depth + WORD_KEY_BYTES);
-    return order ? order < 0 : a.input < b.input;
+/* The code of `key` from a base with which it shares `shared` bytes. */
+static inline uint64_t code_of(fs_slice key, size_t shared, uint64_t number) {
+    uint64_t code = code_at(key, (uint32_t)shared / COLUMN_BYTES);
+    return code ^ ((code ^ number) & -(uint64_t)(shared == key.bytes));
 }
 
-static inline bool precedes(node a, node b, size_t depth) {
-    if (FS_UNLIKELY(a.word == b.word))
-        return tie_precedes(a, b, depth);
-    return a.word < b.word;
+/* Says whether `a` comes before `b`, and makes the other's code one from the winner. */
+static bool settle(const merger *self, node *a, node *b) {
+    if (a->code != b->code || a->code >= ENDED)
+        return a->code < b->code;
+    fs_slice a_key = fs_record_key(a->input->records[a->input->next]);
+    fs_slice b_key = fs_record_key(b->input->records[b->input->next]);
+    size_t depth = (LAST_COLUMN + 1 - (a->code >> COLUMN_SHIFT)) * COLUMN_BYTES;
+    size_t shared = fs_key_shared(a_key, b_key, depth);
+    int order = fs_key_order(a_key, b_key, shared);
+    bool a_wins = order ? order < 0 : a->input < b->input;
+    node *loser = a_wins ? b : a;
+    loser->code = code_of(a_wins ? b_key : a_key, shared, (uint64_t)(loser->input - self->inputs));
+    return a_wins;
 }
 
-static inline void sift_down(node *heap, size_t count, size_t at, node moving, size_t depth) {
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        if (child + 1 < count)
-            child += precedes(heap[child + 1], heap[child], depth);
-        if (precedes(moving, heap[child], depth))
-            break;
-        heap[at] = heap[child];
+/* Returns which of `pair` comes first in bit 0, and in bit 1 whether `moving` is before it. */
+static size_t settle_ties(const merger *self, node *pair, node *moving) {
+    bool right = settle(self, &pair[1], &pair[0]);
+    if (!settle(self, moving, &pair[right]))
+        return right;
+    pair[!right].code = FS_MAX(pair[!right].code, pair[right].code);
+    return 2 + right;
+}
+
+/* Which way a record goes cannot be predicted, so only ties branch: one that has found its place
+ * walks on through spare nodes, whose children have ended. */
+static inline void replace_top(const merger *self, node *heap, unsigned levels, node moving) {
+    size_t at = 1, spare = (size_t)2 << levels;
+    node *spare_pair = heap + spare + 1, *pair = heap + 2;
+    for (unsigned level = 0; level < levels; level++) {
+        size_t right = pair[1].code < pair[0].code;
+        uint64_t least = FS_MIN(pair[0].code, pair[1].code), stays = moving.code < least;
+        if (FS_UNLIKELY((pair[0].code == pair[1].code) | (least == moving.code))) {
+            node held = moving;
+            size_t outcome = settle_ties(self, pair, &held);
+            moving = held;
+            right = outcome & 1;
+            stays = outcome >> 1;
+            least = pair[right].code;
+        }
+        uint64_t mask = -stays;
+        uintptr_t rising = (uintptr_t)pair[right].input;
+        heap[at].code = least ^ ((least ^ moving.code) & mask);
+        heap[at].input = (input *)(rising ^ ((rising ^ (uintptr_t)moving.input) & mask));
+        at = (size_t)(pair - heap) + right;
+        uintptr_t below = (uintptr_t)(heap + 2 * at);
+        pair = (node *)(below ^ ((below ^ (uintptr_t)spare_pair) & mask));
+        at ^= (at ^ spare) & mask;
+        moving.code &= ~mask;
     }
     heap[at] = moving;
 }
@@ -60,79 +102,75 @@ static inline void sift_down(node *heap, size_t count, size_t at, node moving, s
 static fs_status refill(merger *self, input *from) {
     fs_batch batch = {0};
     fs_status status = fs_source_pull(&self->base, from->source, &batch);
-    from->next = from->end = batch.records;
-    if (batch.count)
-        from->end += batch.count;
+    from->records = batch.records;
+    from->next = 0;
+    from->count = batch.count;
     from->partition = batch.partition;
+    uint64_t number = (uint64_t)(from - self->inputs);
+    for (size_t i = 1; i < batch.count; i++) {
+        fs_slice key = fs_record_key(batch.records[i]);
+        size_t shared = fs_key_shared(fs_record_key(batch.records[i - 1]), key, 0);
+        from->codes[i] = code_of(key, shared, number);
+    }
     return status;
 }
 
-/* Batches span few keys, so they often share a long prefix that words need not hold. */
-static size_t shared_depth(const merger *self) {
-    fs_slice shared = fs_record_key(*self->heap[0].input->next);
-    for (size_t i = 0; i < self->heap_count; i++) {
-        const input *from = self->heap[i].input;
-        if (shared.bytes < 2)
-            return 0; /* One byte is not worth visiting a wide heap for. */
-        shared.bytes = fs_key_shared(shared, fs_record_key(from->next[0]), 0);
-        shared.bytes = fs_key_shared(shared, fs_record_key(from->end[-1]), 0);
-    }
-    return shared.bytes;
+static bool is_in_partition(const merger *self, const input *from) {
+    return from->count && from->partition == self->partition;
 }
 
-static void load_words(merger *self) {
-    for (size_t i = 0; i < self->heap_count; i++)
-        self->heap[i].word = word_of(*self->heap[i].input->next, self->depth);
-}
-
-/* Fills the empty heap with the inputs at the lowest partition that any has left. */
+/* Fills the heap with the inputs at the lowest partition that any has left. */
 static void begin_partition(merger *self) {
-    for (input *from = self->inputs; from < self->inputs + self->input_count; from++) {
-        if (from->next == from->end || (self->heap_count && from->partition > self->partition))
-            continue;
-        if (from->partition != self->partition)
-            self->heap_count = 0;
-        self->partition = from->partition;
-        self->heap[self->heap_count++].input = from;
+    input *end = self->inputs + self->input_count;
+    size_t count = 0;
+    for (input *from = self->inputs; from < end; from++) {
+        if (from->count && (!count || from->partition < self->partition)) {
+            self->partition = from->partition;
+            count = 0;
+        }
+        count += is_in_partition(self, from);
     }
-    if (!self->heap_count)
-        return;
-    self->depth = shared_depth(self);
-    load_words(self);
-    for (size_t at = self->heap_count / 2; at-- > 0;)
-        sift_down(self->heap, self->heap_count, at, self->heap[at], self->depth);
+    /* It starts full of copies of a base below all keys, and each input replaces one. */
+    self->levels = count ? 63 - (unsigned)__builtin_clzll(count) : 0;
+    for (size_t at = 1; at <= ((size_t)2 << self->levels) + 2; at++)
+        self->heap[at] = (node){at <= count ? at : ENDED + self->input_count + at, NULL};
+    for (input *from = self->inputs; from < end; from++)
+        if (is_in_partition(self, from))
+            replace_top(self, self->heap, self->levels,
+                        (node){code_at(fs_record_key(from->records[0]), 0), from});
 }
 
 /* Gives the top input, whose batch is used up, its next batch or takes it off the heap. */
-static fs_status replace_top(merger *self) {
-    input *from = self->heap[0].input;
-    fs_status status = refill(self, from);
-    if (status)
+static fs_status refill_top(merger *self) {
+    input *from = self->heap[1].input;
+    uint64_t number = (uint64_t)(from - self->inputs);
+    fs_slice last = fs_record_key(from->records[from->count - 1]);
+    self->last_key.bytes = 0;
+    fs_status status = fs_bytes_append(&self->last_key, last.data, last.bytes);
+    if (status || (status = refill(self, from)))
         return status;
-    if (from->next == from->end || from->partition != self->partition) {
-        self->heap[0] = self->heap[--self->heap_count];
-    } else {
-        size_t depth = shared_depth(self);
-        self->heap[0].word = word_of(*from->next, depth);
-        if (depth != self->depth) {
-            self->depth = depth;
-            load_words(self);
-        }
+    node moving = {ENDED + number, NULL};
+    if (is_in_partition(self, from)) {
+        fs_slice key = fs_record_key(from->records[0]);
+        last.data = self->last_key.data;
+        moving = (node){code_of(key, fs_key_shared(last, key, 0), number), from};
     }
-    sift_down(self->heap, self->heap_count, 0, self->heap[0], self->depth);
+    replace_top(self, self->heap, self->levels, moving);
     return FS_OK;
 }
 
 /* Stops at the end of any input's batch, since refilling it would move records given out. */
 static size_t take_records(merger *self) {
     node *heap = self->heap;
-    size_t heap_count = self->heap_count, depth = self->depth, count = 0;
+    unsigned levels = self->levels;
+    size_t count = 0;
     while (count < FS_BATCH_RECORDS) {
-        input *from = heap[0].input;
-        self->records[count++] = *from->next++;
-        if (from->next == from->end)
+        input *from = heap[1].input;
+        size_t next = from->next++;
+        self->records[count++] = from->records[next++];
+        if (next == from->count)
             break;
-        sift_down(heap, heap_count, 0, (node){word_of(*from->next, depth), from}, depth);
+        replace_top(self, heap, levels, (node){from->codes[next], from});
     }
     return count;
 }
@@ -143,20 +181,23 @@ static fs_status merger_next(fs_source *base, fs_batch *batch) {
     for (size_t i = 0; !self->started && !status && i < self->input_count; i++)
         status = refill(self, &self->inputs[i]);
     self->started = true;
-    if (self->heap_count && self->heap[0].input->next == self->heap[0].input->end)
-        status = replace_top(self);
+    const node *top = &self->heap[1];
+    if (top->input && top->input->next == top->input->count)
+        status = refill_top(self);
     if (status)
         return status;
-    if (!self->heap_count)
+    if (!top->input)
         begin_partition(self);
-    if (self->heap_count)
+    if (top->input)
         *batch = (fs_batch){self->records, take_records(self), self->partition};
     return FS_OK;
 }
 
 static void merger_release(fs_source *base) {
-    free(((merger *)base)->inputs);
-    free(((merger *)base)->heap);
+    merger *self = (merger *)base;
+    free(self->inputs);
+    free(self->heap);
+    fs_bytes_free(&self->last_key);
 }
 
 fs_source *fs_merge_source(fs_source *const *inputs, size_t count) {
@@ -166,7 +207,7 @@ fs_source *fs_merge_source(fs_source *const *inputs, size_t count) {
     self->base.next = merger_next;
     self->base.release = merger_release;
     self->inputs = calloc(count + 1, sizeof *self->inputs);
-    self->heap = calloc(count + 1, sizeof *self->heap);
+    self->heap = calloc(2 * count + 5, sizeof *self->heap);
     if (!self->inputs || !self->heap) {
         fs_source_free(&self->base);
         return NULL;

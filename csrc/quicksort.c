@@ -1,7 +1,15 @@
 #include "quicksort.h"
+#include "quicksort_avx512.h"
 
-/* Ranges up to this size are ranked, not split (bench/micro, sort). */
-#define SMALL_RANGE 16
+#define MAX_SMALL_RANGE 64
+
+typedef struct {
+    size_t small_range; /* Up to this size a range is ranked, not split (bench/micro, sort). */
+    void (*rank)(const fs_entry *entries, size_t count, uint8_t *ranks);
+    size_t (*partition)(fs_entry *entries, size_t count, uint64_t pivot);
+} steps;
+
+bool fs_quicksort_portable;
 
 static inline void swap(fs_entry *a, fs_entry *b) {
     fs_entry held = *a;
@@ -9,17 +17,23 @@ static inline void swap(fs_entry *a, fs_entry *b) {
     *b = held;
 }
 
-/* Moves each entry straight to its rank: quadratic, but with no branch to mispredict. */
-static void sort_small(fs_entry *entries, size_t count) {
-    fs_entry copy[SMALL_RANGE];
-    uint8_t taken[SMALL_RANGE] = {0};
-    memcpy(copy, entries, count * sizeof *entries);
+static void rank(const fs_entry *entries, size_t count, uint8_t *ranks) {
     for (size_t i = 0; i < count; i++) {
-        size_t rank = 0;
+        size_t below = 0;
         for (size_t j = 0; j < count; j++)
-            rank += copy[j].word < copy[i].word;
-        entries[rank + taken[rank]++] = copy[i];
+            below += entries[j].word < entries[i].word;
+        ranks[i] = (uint8_t)below;
     }
+}
+
+/* Moves each entry straight to its rank: quadratic, but with no branch to mispredict. */
+static void sort_small(const steps *with, fs_entry *entries, size_t count) {
+    fs_entry sorted[MAX_SMALL_RANGE];
+    uint8_t ranks[MAX_SMALL_RANGE], taken[MAX_SMALL_RANGE] = {0};
+    with->rank(entries, count, ranks);
+    for (size_t i = 0; i < count; i++)
+        sorted[ranks[i] + taken[ranks[i]]++] = entries[i];
+    memcpy(entries, sorted, count * sizeof *entries);
 }
 
 static void sift_down(fs_entry *heap, size_t at, size_t count) {
@@ -74,9 +88,9 @@ static size_t partition(fs_entry *entries, size_t count, uint64_t pivot) {
 }
 
 /* No word in the range is below `floor`. */
-static void sort_range(fs_entry *entries, size_t count, uint64_t floor, unsigned splits_left,
-                       const atomic_bool *cancelled) {
-    while (count > SMALL_RANGE) {
+static void sort_range(const steps *with, fs_entry *entries, size_t count, uint64_t floor,
+                       unsigned splits_left, const atomic_bool *cancelled) {
+    while (count > with->small_range) {
         if (atomic_load_explicit(cancelled, memory_order_relaxed))
             return;
         if (!splits_left--) {
@@ -86,23 +100,23 @@ static void sort_range(fs_entry *entries, size_t count, uint64_t floor, unsigned
         uint64_t pivot = choose_pivot(entries, count);
         if (pivot == floor) {
             /* The pivot is the least word, so all its copies are done in one pass. */
-            size_t equal = pivot == UINT64_MAX ? count : partition(entries, count, ++floor);
+            size_t equal = pivot == UINT64_MAX ? count : with->partition(entries, count, ++floor);
             entries += equal;
             count -= equal;
             continue;
         }
-        size_t below = partition(entries, count, pivot);
+        size_t below = with->partition(entries, count, pivot);
         if (below < count - below) {
-            sort_range(entries, below, floor, splits_left, cancelled);
+            sort_range(with, entries, below, floor, splits_left, cancelled);
             entries += below;
             count -= below;
             floor = pivot;
         } else {
-            sort_range(entries + below, count - below, pivot, splits_left, cancelled);
+            sort_range(with, entries + below, count - below, pivot, splits_left, cancelled);
             count = below;
         }
     }
-    sort_small(entries, count);
+    sort_small(with, entries, count);
 }
 
 /* Finishes a range that only rises or only falls; costs a few comparisons otherwise. */
@@ -117,8 +131,19 @@ static bool sort_if_monotonic(fs_entry *entries, size_t count) {
     return true;
 }
 
+static const steps *choose_steps(void) {
+    static const steps portable = {16, rank, partition};
+#ifdef __x86_64__
+    static const steps avx512 = {FS_AVX512_SMALL_RANGE, fs_avx512_rank, fs_avx512_partition};
+    if (__builtin_cpu_supports("avx512f") && !fs_quicksort_portable)
+        return &avx512;
+#endif
+    return &portable;
+}
+
 void fs_quicksort(fs_entry *entries, size_t count, const atomic_bool *cancelled) {
-    if (count < 2 || (count > SMALL_RANGE && sort_if_monotonic(entries, count)))
+    const steps *with = choose_steps();
+    if (count < 2 || (count > with->small_range && sort_if_monotonic(entries, count)))
         return;
-    sort_range(entries, count, 0, 3 * (64 - __builtin_clzll(count)), cancelled);
+    sort_range(with, entries, count, 0, 3 * (64 - __builtin_clzll(count)), cancelled);
 }

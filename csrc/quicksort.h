@@ -7,6 +7,9 @@
 /* O(n log n) for any input, and not stable. Gives up early once `*cancelled` is set. */
 void fs_quicksort(fs_entry *entries, size_t count, const atomic_bool *cancelled);
 
+/* Set by tests, before any sort starts, to keep it from using the processor's vectors. */
+extern bool fs_quicksort_portable;
+
 /* What fs_quicksort falls back on when its pivots keep failing. */
 void fs_heapsort(fs_entry *entries, size_t count);
 #endif

@@ -48,33 +48,56 @@ static inline uint64_t fs_key_word(fs_slice key, size_t depth) {
     return __builtin_bswap64(fs_load_prefix(key.data + depth, key.bytes - depth));
 }
 
+/* Keys are compared in steps wide enough that most comparisons take one, and so no branch. */
+#ifdef __SSE2__
+#include <emmintrin.h>
+#define FS_STEP_BYTES 32
+
+static inline uint64_t fs_equal_bytes(const uint8_t *a, const uint8_t *b) {
+    __m128i first = _mm_loadu_si128((const __m128i *)a);
+    return (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(first, _mm_loadu_si128((const __m128i *)b)));
+}
+
+static inline size_t fs_step_shared(const uint8_t *a, const uint8_t *b) {
+    return (size_t)__builtin_ctzll(~(fs_equal_bytes(a, b) | fs_equal_bytes(a + 16, b + 16) << 16));
+}
+#else
+#define FS_STEP_BYTES 8
+
+static inline size_t fs_step_shared(const uint8_t *a, const uint8_t *b) {
+    uint64_t difference = fs_load64(a) ^ fs_load64(b);
+    return difference ? (size_t)__builtin_ctzll(difference) / 8 : 8;
+}
+#endif
+
 /* The length of the common prefix, given that the first `depth` bytes are common. */
 static inline size_t fs_key_shared(fs_slice a, fs_slice b, size_t depth) {
     size_t limit = FS_MIN(a.bytes, b.bytes);
-    for (; depth < limit; depth += 8) {
-        uint64_t difference = fs_load64(a.data + depth) ^ fs_load64(b.data + depth);
-        if (difference)
-            return FS_MIN(limit, depth + __builtin_ctzll(difference) / 8);
+    for (; depth < limit; depth += FS_STEP_BYTES) {
+        size_t shared = fs_step_shared(a.data + depth, b.data + depth);
+        if (shared < FS_STEP_BYTES)
+            return FS_MIN(limit, depth + shared);
     }
     return limit;
 }
 
+/* Negative, zero or positive, given the length of the common prefix. */
+static inline int fs_key_order(fs_slice a, fs_slice b, size_t shared) {
+    int a_next = (a.data[shared] + 1) * (shared < a.bytes);
+    return a_next - (b.data[shared] + 1) * (shared < b.bytes);
+}
+
 /* Negative, zero or positive, given that the first `depth` bytes are common. */
 static inline int fs_key_compare(fs_slice a, fs_slice b, size_t depth) {
-    size_t shared = fs_key_shared(a, b, depth);
-    if (shared < FS_MIN(a.bytes, b.bytes))
-        return a.data[shared] - b.data[shared];
-    return (a.bytes > b.bytes) - (a.bytes < b.bytes);
+    return fs_key_order(a, b, fs_key_shared(a, b, depth));
 }
 
 static inline bool fs_key_equal(fs_slice a, fs_slice b) {
     if (a.bytes != b.bytes)
         return false;
-    if (a.bytes > 16)
-        return memcmp(a.data, b.data, a.bytes) == 0;
-    size_t rest = a.bytes - FS_MIN(a.bytes, 8);
-    return !((fs_load_prefix(a.data, a.bytes) ^ fs_load_prefix(b.data, a.bytes)) |
-             (fs_load_prefix(a.data + 8, rest) ^ fs_load_prefix(b.data + 8, rest)));
+    if (a.bytes <= FS_STEP_BYTES)
+        return fs_step_shared(a.data, b.data) >= a.bytes;
+    return fs_key_shared(a, b, 0) == a.bytes;
 }
 
 /* With `order` or a join, a key is suffixed: the group's key, what orders its values, and last

@@ -2,6 +2,7 @@
 
 /* How far ahead records are requested from memory (bench/micro, sort). */
 #define PREFETCH_ENTRIES 24
+#define SAMPLE_KEYS 32
 
 typedef struct {
     const uint8_t *data;
@@ -26,7 +27,8 @@ static inline size_t key_bytes_of(const context *sort, fs_entry entry) {
 static inline void prefetch_key(const context *sort, fs_entry entry, size_t depth) {
     const uint8_t *record = sort->data + fs_entry_offset(entry);
     __builtin_prefetch(record);
-    __builtin_prefetch(record + depth + 10);
+    __builtin_prefetch(record + depth + 2);
+    __builtin_prefetch(record + depth + 2 + FS_STEP_BYTES);
 }
 
 /* Keys that end within the tie are prefixes of the rest: puts them first, in final order.
@@ -48,41 +50,45 @@ static range finish_ended_keys(const context *sort, range tie) {
     return (range){tie.entries + ended, tie.count - ended, tie.depth};
 }
 
-/* Caches the eight bytes at `depth` of each key. Returns whether any two words differ. */
-static bool load_words(const context *sort, range tie) {
-    uint64_t first = fs_key_word(key_of(sort, tie.entries[0]), tie.depth), differences = 0;
+/* The prefix that every `step`th key shares. */
+static size_t shared_prefix_bytes(const context *sort, range tie, size_t step) {
+    fs_slice shared = key_of(sort, tie.entries[0]);
+    for (size_t i = step; i < tie.count; i += step)
+        prefetch_key(sort, tie.entries[i], tie.depth);
+    for (size_t i = step; i < tie.count && shared.bytes > tie.depth; i += step)
+        shared.bytes = fs_key_shared(shared, key_of(sort, tie.entries[i]), tie.depth);
+    return shared.bytes;
+}
+
+/* Caches the eight bytes after the first `shared` of each key. Returns how many of those the keys
+ * really share; if that is fewer, the words are of no use. Those to `tie.depth` are not checked. */
+static size_t load_words(const context *sort, range tie, size_t shared) {
+    fs_slice prefix = {key_of(sort, tie.entries[0]).data, shared};
     for (size_t i = 0; i < tie.count; i++) {
         if (i + PREFETCH_ENTRIES < tie.count)
             prefetch_key(sort, tie.entries[i + PREFETCH_ENTRIES], tie.depth);
-        tie.entries[i].word = fs_key_word(key_of(sort, tie.entries[i]), tie.depth);
-        differences |= tie.entries[i].word ^ first;
+        fs_slice key = key_of(sort, tie.entries[i]);
+        size_t found = fs_key_shared(prefix, key, tie.depth);
+        if (FS_UNLIKELY(found < prefix.bytes))
+            prefix.bytes = found;
+        tie.entries[i].word = fs_key_word(key, prefix.bytes);
     }
-    return differences;
-}
-
-static size_t shared_prefix_bytes(const context *sort, range tie) {
-    fs_slice shared = key_of(sort, tie.entries[0]);
-    for (size_t i = 1; i < tie.count && shared.bytes > tie.depth; i++) {
-        if (i + PREFETCH_ENTRIES < tie.count)
-            prefetch_key(sort, tie.entries[i + PREFETCH_ENTRIES], tie.depth);
-        shared.bytes = fs_key_shared(shared, key_of(sort, tie.entries[i]), tie.depth);
-    }
-    return shared.bytes;
+    return prefix.bytes;
 }
 
 /* Gives tied entries the next words that can tell them apart. Returns what is left to sort. */
 static range deepen(const context *sort, range tie) {
-    for (;;) {
-        tie = finish_ended_keys(sort, tie);
-        if (tie.count < 2)
-            return tie;
-        size_t shared = load_words(sort, tie) ? 0 : shared_prefix_bytes(sort, tie);
-        if (shared < tie.depth + 8) {
-            tie.depth += 8;
-            return tie;
-        }
-        tie.depth = shared;
-    }
+    tie = finish_ended_keys(sort, tie);
+    if (tie.count < 2)
+        return tie;
+    /* A sample nearly always finds the shared prefix, and spares a visit to every record. */
+    size_t step = tie.count / SAMPLE_KEYS + 1, guess = shared_prefix_bytes(sort, tie, step);
+    if (step == 1)
+        tie.depth = guess;
+    if ((tie.depth = load_words(sort, tie, guess)) < guess)
+        load_words(sort, tie, tie.depth);
+    tie.depth += 8;
+    return tie;
 }
 
 static void order_pair(const context *sort, fs_entry *pair, size_t depth) {

@@ -2,10 +2,11 @@
 
 cimport cython
 from cpython.number cimport PyNumber_Index
-from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
 
-from fastshuffle._core.encoder cimport named_reducer
+from fastshuffle._core.encoder cimport ADDEND, named_reducer
 from fastshuffle._core.interrupts cimport check_interrupts
 from fastshuffle._core.keys cimport put_key
 from fastshuffle._core.native cimport *
@@ -46,9 +47,24 @@ cdef class Field:
         return get_field(record, self.name)
 
 
-cdef object get_field(object record, object name):
-    if type(name) is tuple:
-        return tuple([get_field(record, part) for part in <tuple>name])
+cdef tuple get_fields(object record, tuple names):
+    cdef Py_ssize_t index
+    fields = PyTuple_New(len(names))
+    for index in range(len(names)):
+        field = get_field(record, names[index])
+        Py_INCREF(field)
+        PyTuple_SET_ITEM(fields, index, field)
+    return fields
+
+
+cdef inline object get_field(object record, object name):
+    if type(record) is tuple and type(name) is int and fs_long_is_compact(name):
+        if <size_t>fs_long_compact_value(name) < <size_t>PyTuple_GET_SIZE(record):
+            return <object>PyTuple_GET_ITEM(record, fs_long_compact_value(name))
+    return get_fields(record, name) if type(name) is tuple else look_up(record, name)
+
+
+cdef object look_up(object record, object name):
     try:
         if isinstance(name, str) and not isinstance(record, dict):
             if isinstance(record, tuple) or not hasattr(record, "__getitem__"):
@@ -153,9 +169,13 @@ cdef class Collector:
         cdef size_t key_bytes, start = self._stage.committed_bytes
         cdef bint exact = True
         cdef fs_status status
+        cdef fs_slice text
         out.bytes = start  # Drops what a refused record left.
         if self._encoder.raw:
             self._encoder.put(out, key)
+        elif type(key) is str and PyUnicode_IS_COMPACT_ASCII(key):  # Worth sparing the call.
+            text = ascii_of(key)
+            check_memory(fs_key_append_string(out, FS_KEY_STR, text.data, text.bytes))
         else:
             exact = put_key(out, key, 0)
         if self._reverse:
@@ -166,7 +186,11 @@ cdef class Collector:
         key_bytes = out.bytes - start
         if self._keep_keys and not exact:
             self._encoder.put_original_key(out, key)
-        self._encoder.put_as(out, value, self._form)
+        if self._form == ADDEND and type(value) is int and fs_long_is_compact(value):
+            addend = fs_long_compact_value(value)
+            advance_to(out, fs_value_put_int_sum(room_for_scalar(out), addend))
+        else:
+            self._encoder.put_as(out, value, self._form)
         if self._partitioner is not None and partition == FS_PARTITION_BY_HASH:
             chosen = self._partitioner(key, self._buffer.c.options.partitions)
             partition = self.checked_partition(chosen, key)

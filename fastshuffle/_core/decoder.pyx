@@ -138,6 +138,11 @@ cdef class Decoder:
     cdef object _key(self, Cursor *cursor):
         """Only keys that `put_key` calls exact come here."""
         cdef fs_slice text
+        if cursor.at < cursor.end and cursor.at[0] == FS_KEY_STR:
+            text = fs_slice(cursor.at + 1, fs_key_plain_ascii_bytes(cursor.at + 1, cursor.end))
+            if text.data + text.bytes < cursor.end and text.data[text.bytes] == FS_KEY_END:
+                cursor.at += text.bytes + 2
+                return str_of_ascii(text)
         if cursor.at < cursor.end and fs_key_is_whole(cursor.at[0]):
             return take_number_key(cursor)
         cdef uint8_t tag = take(cursor, 1)[0]

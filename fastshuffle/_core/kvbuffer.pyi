@@ -3,6 +3,8 @@ from typing import final
 from fastshuffle._core.runs import BlockWriter
 from fastshuffle._core.sources import Source
 
+def sort_portably(portable: bool) -> None: ...
+
 class KVBuffer:
     def __init__(
         self,

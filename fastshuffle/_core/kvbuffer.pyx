@@ -10,8 +10,17 @@ from fastshuffle._core.runs cimport BlockWriter
 from fastshuffle._core.scalars cimport *
 from fastshuffle._core.sources cimport Source
 
+cdef extern from "quicksort.h":
+    c_bool fs_quicksort_portable
+
 cdef enum:
     WAIT_MILLISECONDS = 50
+
+
+def sort_portably(bint portable):
+    """For tests: keep sorts from using the processor's vectors."""
+    global fs_quicksort_portable
+    fs_quicksort_portable = portable
 
 
 ctypedef struct OneRecord:

@@ -15,6 +15,19 @@ cdef extern from "Python.h":
     bytes PyUnicode_AsEncodedString(object, const char *, const char *)
     long long PyLong_AsLongLongAndOverflow(object, int *) except? -1
 
+cdef extern from *:
+    """
+    #if PY_VERSION_HEX < 0x030C0000
+    #define fs_long_is_compact(n) (Py_ABS(Py_SIZE(n)) <= 1)
+    #define fs_long_compact_value(n) (Py_SIZE(n) * (Py_ssize_t)((PyLongObject *)(n))->ob_digit[0])
+    #else
+    #define fs_long_is_compact(n) PyUnstable_Long_IsCompact((PyLongObject *)(n))
+    #define fs_long_compact_value(n) PyUnstable_Long_CompactValue((PyLongObject *)(n))
+    #endif
+    """
+    bint fs_long_is_compact(object)
+    Py_ssize_t fs_long_compact_value(object)
+
 
 cdef inline int check_memory(fs_status status) except -1:
     if status:
@@ -74,5 +87,8 @@ cdef inline object str_of_utf8(fs_slice text):
 
 cdef inline bint fits_int64(object number, int64_t *value) except -1:
     cdef int overflow
+    if type(number) is int and fs_long_is_compact(number):
+        value[0] = fs_long_compact_value(number)
+        return True
     value[0] = PyLong_AsLongLongAndOverflow(number, &overflow)
     return not overflow

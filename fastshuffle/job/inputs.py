@@ -216,7 +216,9 @@ class IterableInput(Input):
 
     def splits(self, plan: Plan) -> Iterator[Any]:
         items, first = self._items, 0
-        if not plan.on_cluster and not (plan.has_workers and self._maps_in_workers):
+        # A partitioner may use `hash`, which differs between the caller and its workers.
+        stays = getattr(plan.job, "partitioner", None) and not plan.workers_asked_for
+        if not plan.on_cluster and (stays or not (plan.has_workers and self._maps_in_workers)):
             yield CallerSplit(items, 0)
             return
         if not plan.workers_asked_for:
