@@ -1,0 +1,174 @@
+"""Groups, folds and sorts one task's records by Python's rules, whatever the keys' types.
+
+Records stay in dicts or a list while that is faster and they fit. Past that they go through a
+Writer and a Reader: groups under the hash of their key, with `==` to settle collisions.
+"""
+
+import os
+import resource
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, islice
+from operator import itemgetter
+from typing import Any
+
+import fastshuffle as fs
+from fastshuffle._core import tables
+from fastshuffle.config import Config
+
+Pairs = Iterator[tuple[Any, Any]]
+Function = Callable[..., Any]
+
+_MIB = 1 << 20
+# Half of the memory is for dicts, where a record costs at least half of this.
+_RECORD_BYTES = 128
+_MIN_TABLE_RECORDS = 4096
+# Up to here, `list.sort` is done before a Writer and a Reader have started.
+_SMALL_SORT_RECORDS = 4096
+
+
+def pairs_in(block: list[Any]) -> Pairs:
+    """Pair up a list of keys and values in turn."""
+    items = iter(block)
+    return zip(items, items, strict=True)
+
+
+def _resident_bytes() -> int:
+    try:
+        with open("/proc/self/statm", "rb", buffering=0) as file:
+            return int(file.read().split()[1]) * resource.getpagesize()
+    except OSError:
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        return peak if sys.platform == "darwin" else peak << 10
+
+
+class _Gauge:
+    """Says when dicts are full. Only the growth of the process tells what objects weigh."""
+
+    def __init__(self, memory_bytes: int, watch_process: bool) -> None:
+        self._max_entries = memory_bytes // _RECORD_BYTES
+        self._max_records = sys.maxsize
+        self._allowed_bytes = memory_bytes // 2 if watch_process else 0
+        self._start_bytes = 0
+
+    def __call__(self, entries: int, records: int) -> bool:
+        if entries >= self._max_entries or records >= self._max_records:
+            return True
+        if not self._allowed_bytes:
+            return False
+        resident = _resident_bytes()
+        self._start_bytes = self._start_bytes or resident
+        if resident - self._start_bytes < self._allowed_bytes:
+            return False
+        # Freed objects rarely shrink the process, so from now on go by what it took to fill it.
+        self._start_bytes, self._max_records = resident, max(records, _MIN_TABLE_RECORDS)
+        return True
+
+
+@dataclass(frozen=True)
+class Task:
+    """`config.memory` is this task's. `on_spill` is told the bytes encoded, and those stored.
+
+    With `watch_process`, dicts are also emptied when the process has grown by half the memory.
+    Without `may_spill`, groups stay in dicts and hold the very objects that were given.
+    """
+
+    config: Config
+    watch_process: bool = False
+    on_spill: Callable[[int, int], None] | None = None
+    may_spill: bool = True
+
+    @property
+    def memory_bytes(self) -> int:
+        return int(self.config.memory or 0)
+
+    def batch_bytes(self, partitions: int) -> int:
+        """How much to scatter at a time: little enough for the cache, yet no tiny blocks."""
+        return min(max(256 << 10, partitions << 15), self.memory_bytes // 16)
+
+    def group(self, batches: Iterable[tuple[int, Iterable[Any]]], sides: int = 1) -> Pairs:
+        """Give (key, values for each side), from batches of (side, pairs)."""
+
+        def stages() -> Iterator[Pairs]:
+            held: list[dict[Any, Any]] = [{} for _ in range(sides)]
+            entries = tables.overflow(batches, held, self._gauge() if self.may_spill else None)
+            if first := next(entries, None):
+                for reader in self._shuffled(chain([first], entries)):
+                    yield tables.groups_in_entries(reader.groups(), sides)
+            else:
+                yield tables.groups_in_tables(held)
+
+        return chain.from_iterable(stages())
+
+    def fold_partly(
+        self, pairs: Iterable[Any], create: Function | None, merge: Function | None
+    ) -> Pairs:
+        """Fold values as far as memory allows, so a key may come out more than once."""
+        folds = tables.fold(pairs, create, merge, self._gauge())
+        return chain.from_iterable(table.items() for table, _ in folds)
+
+    def fold(self, pairs: Iterable[Any], merge: Function | None) -> Pairs:
+        """Give each key once, with its values merged in order, or without `merge` its first."""
+
+        def stages() -> Iterator[Iterable[Any]]:
+            folds = tables.fold(pairs, None, merge, self._gauge())
+            first, is_last = next(folds)
+            if is_last:
+                yield first.items()
+            else:
+                batches = ((0, table.items()) for table, _ in chain([(first, False)], folds))
+                yield tables.folded(self.group(batches), merge)
+
+        return chain.from_iterable(stages())
+
+    def sort(
+        self, items: Iterable[Any], key: Function | None, ascending: bool, fallback: Function
+    ) -> Iterator[Any]:
+        """Sort stably by `key`. Without one, items are pairs, and are sorted by their keys.
+
+        Keys that only Python can compare are left to `fallback`, which is called like `sorted`.
+        """
+        options: dict[str, Any] = {"key": key or itemgetter(0), "reverse": not ascending}
+
+        def stages() -> Iterator[Iterable[Any]]:
+            rest, gauge = iter(items), self._gauge()
+            head: list[Any] = []
+            while len(head) < _SMALL_SORT_RECORDS and not gauge(len(head), len(head)):
+                if not (more := list(islice(rest, len(head) + 16))):
+                    yield sorted(head, **options)
+                    return
+                head += more
+            rest, head = chain(iter(head), rest), []
+            refused: list[Any] = []
+            pairs = tables.sortable(rest, key, ascending, refused)
+            if not (first := next(pairs, None)):
+                yield fallback(chain(refused, rest), **options)
+                return
+            for reader in self._shuffled(chain([first], pairs)):
+                done: Iterable[Any] = reader
+                if key is not None:
+                    done = map(itemgetter(1), reader)
+                elif not ascending:
+                    done = tables.ascending_keys(reader)
+                yield fallback(chain(done, refused, rest), **options) if refused else done
+
+        return chain.from_iterable(stages())
+
+    def _gauge(self) -> _Gauge:
+        return _Gauge(self.memory_bytes, self.watch_process)
+
+    def _shuffled(self, pairs: Pairs) -> Iterator["fs.Reader"]:
+        """Yield one Reader of `pairs`, and remove their file when resumed or dropped."""
+        memory = max(self.memory_bytes // 2, _MIB, int(self.config.sort_buffer or 0))
+        config = replace(self.config, memory=memory)
+        scratch = fs.Scratch.of(config)
+        try:
+            with fs.Writer(scratch.new_path("sorted"), config=config) as writer:
+                writer.extend(pairs)
+            if self.on_spill:
+                self.on_spill(writer.counters["MAP_OUTPUT_BYTES"], os.path.getsize(writer.output))
+            # Never closed, as the engine may keep a large group. Its space goes with the last one.
+            yield fs.Reader([writer.output], config=config)
+        finally:
+            scratch.close()
