@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+WITH_HELPERS = {**os.environ, "PYTHONPATH": f"{ROOT}:{ROOT}/tests"}
 ENVIRONMENT = {
     "AWS_ACCESS_KEY_ID": "test",
     "AWS_SECRET_ACCESS_KEY": "test",
@@ -30,12 +31,12 @@ def wait_until(condition, seconds=90):
 class DaskCluster:
     """`options` go to the scheduler and every worker. `inside` is a prefix for a command."""
 
-    def __init__(self, folder, *, host="127.0.0.1", options=(), security=None, environment=()):
+    def __init__(self, folder, *, host="127.0.0.1", options=(), security=None):
         self.folder, self.host, self.security = Path(folder), host, security
         self.workers = {}
         self._options = list(options)
-        self._environment = {**os.environ, **ENVIRONMENT, **dict(environment)}
-        self._environment["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "tests")])
+        self._environment = {**os.environ, **ENVIRONMENT}
+        self._environment["PYTHONPATH"] = WITH_HELPERS["PYTHONPATH"]
         self._processes, self._numbers = [], count()
         self.client = None
 

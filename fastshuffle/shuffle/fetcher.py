@@ -168,16 +168,18 @@ class Fetcher:
                 self._waiting.put(fetch)
 
     def _locate(self, runs: Sequence[StoredRun]) -> list[StoredSegment]:
+        """Fetch the index pages of all `runs` together, but hold only one run's at a time."""
         assert self._remote
-        wanted = [(run.output, *page) for run in runs for page in run.pages_for(self._selection)]
-        pages = {(output.id, offset): bytearray(length) for output, offset, length in wanted}
+        pages = [sorted(run.pages_for(self._selection.within(run))) for run in runs]
+        wanted = [(run.output, *at) for run, own in zip(runs, pages, strict=True) for at in own]
+        segments = []
         with closing(self._remote.ranges(wanted)) as reply:
-            for arriving, page in zip(reply, pages.values(), strict=True):
-                arriving.readinto(page)
-        return [
-            run.segment(self._selection, lambda at, _: bytes(pages[run.output.id, at]))  # noqa: B023
-            for run in runs
-        ]
+            for run, own in zip(runs, pages, strict=True):
+                data = {offset: bytearray(length) for offset, length in own}
+                for page in data.values():
+                    next(reply).readinto(page)
+                segments.append(run.segment(self._selection, lambda at, _: bytes(data[at])))  # noqa: B023
+        return segments
 
     def _fetch(self, batch: list[Fetch]) -> None:
         """Deliver the batch's segments, taking each off the batch once it has arrived."""

@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 from cluster_jobs import LINES, grouped, held_at, hold, listed, parse, write_lines
-from dask_cluster import ROOT, DaskCluster, wait_until
+from dask_cluster import ROOT, WITH_HELPERS, DaskCluster, wait_until
 
 import fastshuffle as fs
 
@@ -150,6 +151,39 @@ def test_dropping_a_result_frees_the_workers(cluster, lines):
     wait_until(lambda: not tasks(lambda dask_scheduler: len(dask_scheduler.tasks)))
 
 
+def test_a_result_ends_with_its_client(cluster):
+    from distributed import Client
+
+    with Client(cluster.address, set_as_default=False) as client:
+        result = fs.mapreduce([(1, 1)], client=client)
+    wait_until(lambda: not cluster.scratch_files())
+    with pytest.raises(fs.LostOutputError, match="while its Dask client is open"):
+        list(result)
+
+
+def test_ctrl_c_leaves_nothing(cluster, lines, tmp_path):
+    gate = tmp_path / "gate"
+    script = f"""
+import fastshuffle as fs, cluster_jobs, distributed, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    fs.mapreduce(fs.read({str(lines)!r}), cluster_jobs.parse,
+                 lambda key, _: cluster_jobs.hold({str(gate)!r}) or [key],
+                 output={f"{tmp_path}/out/"!r}, client=distributed.Client({cluster.address!r}))
+except KeyboardInterrupt:
+    sys.exit(7)
+"""
+    with subprocess.Popen([sys.executable, "-c", script], env=WITH_HELPERS) as process:
+        held_at(gate)
+        process.send_signal(signal.SIGINT)
+    assert process.returncode == 7
+    assert not cluster.scratch_files()
+    gate.touch()
+    run = cluster.client.run
+    wait_until(lambda: not any(run(lambda dask_worker: len(dask_worker.active_threads)).values()))
+    assert sorted(os.listdir(tmp_path)) == ["gate", "gate.reached", "lines.txt"]
+
+
 def test_a_killed_client_leaves_nothing(cluster, lines, tmp_path):
     script = f"""
 import fastshuffle as fs, cluster_jobs, distributed
@@ -157,8 +191,7 @@ client = distributed.Client({cluster.address!r})
 fs.mapreduce(fs.read({str(lines)!r}), cluster_jobs.parse,
              lambda *_: cluster_jobs.hold({str(tmp_path / "gate")!r}) or (), client=client)
 """
-    environment = {**os.environ, "PYTHONPATH": f"{ROOT}:{ROOT}/tests"}
-    with subprocess.Popen([sys.executable, "-c", script], env=environment) as process:
+    with subprocess.Popen([sys.executable, "-c", script], env=WITH_HELPERS) as process:
         try:
             held_at(tmp_path / "gate")
             assert cluster.scratch_files()
@@ -256,3 +289,11 @@ def test_the_run_command(cluster, lines, tmp_path):
     printed = subprocess.check_output([*command, "--scheduler", cluster.address], cwd=ROOT)
     counts = [[key, len(values)] for key, values in grouped(lines)]
     assert sorted(map(json.loads, printed.splitlines())) == counts
+
+
+def test_the_stream_command(cluster, lines, tmp_path):
+    command = [sys.executable, "-m", "fastshuffle", "stream", "--scheduler", cluster.address]
+    command += ["-input", lines, "-output", tmp_path / "out", "-numReduceTasks", "3"]
+    subprocess.run([*command, "-mapper", "tr ' ' '\t'", "-reducer", "cat"], cwd=ROOT, check=True)
+    written = "".join(part.read_text() for part in (tmp_path / "out").glob("part-*"))
+    assert sorted(written.replace("\t", " ").splitlines()) == sorted(lines.read_text().splitlines())

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 import trustme
 from cluster_jobs import grouped, listed, on_two_workers, parse, write_lines
-from dask_cluster import ENVIRONMENT, ROOT, DaskCluster
+from dask_cluster import ENVIRONMENT, WITH_HELPERS, DaskCluster
 
 import fastshuffle as fs
 
@@ -112,8 +112,7 @@ def test_workers_in_network_namespaces_of_their_own(tmp_path):
     tools = all(map(shutil.which, ["ip", "unshare", "nsenter"]))
     if not tools or subprocess.run([*unshare, "sh", "-c", probe], capture_output=True).returncode:
         pytest.skip("needs the right to make network namespaces, bridges and veth pairs")
-    environment = {**os.environ, "PYTHONPATH": f"{ROOT}:{ROOT}/tests"}
-    subprocess.run([*unshare, sys.executable, __file__, tmp_path], env=environment, check=True)
+    subprocess.run([*unshare, sys.executable, __file__, tmp_path], env=WITH_HELPERS, check=True)
 
 
 def run_on_a_bridge(folder):

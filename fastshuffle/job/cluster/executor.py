@@ -90,6 +90,7 @@ class Cluster(Executor):
         self._demand: Any = None
         self._shared_runs: tuple[Sequence[Any], Any] = (), None
         self._job = b""
+        self._output: Output | None = None
 
     def open(self, job: Job) -> None:
         try:
@@ -99,6 +100,7 @@ class Cluster(Executor):
                 f"the job's functions cannot be sent to workers ({error}): "
                 "make what they use inside them"
             ) from error
+        self._output = job.output
         self._client.register_plugin(host.Host())
         for member in self._members.values():
             self._ask_for_lease(member)
@@ -149,6 +151,8 @@ class Cluster(Executor):
     def close(self, keep_work: bool = False) -> None:
         try:
             self._end(keep_results=True)
+            if self._output:
+                self._output.abort()  # A disowned reducer may have staged a part since the commit.
         finally:
             while self._awaited:
                 self._awaited.pop().cancel()

@@ -23,6 +23,7 @@ class ResultRemote(HttpRemote):
         options = partial(host.tls_options, client.security if secure else None, "client")
         super().__init__(secret, patience, options)
         self.members: dict[str, Member] = {}  # By the URL of their servers.
+        self._dask_client = client
         self._relay = EngineRemote(partial(_relayed, client, self.members, patience), patience)
         self.direct = True
 
@@ -31,7 +32,7 @@ class ResultRemote(HttpRemote):
 
     def ranges(self, wanted: Iterable[Wanted]) -> Generator[Arriving, None, None]:
         wanted = list(wanted)
-        if not self.direct:
+        if not self.direct or self._dask_client.status != "running":
             yield from self._relay.ranges(wanted)
             return
         try:
@@ -50,7 +51,7 @@ def _relayed(
 ) -> bytes:
     member = members[output.url]
     if client.status != "running":
-        raise FileNotFoundError("the Dask client is closed")
+        raise FileNotFoundError("a Result on a cluster lasts only while its Dask client is open")
     if member.address not in client.nthreads():
         raise FileNotFoundError(f"the worker {member.address} has left the cluster")
     reading = on_worker(client, member, host.read, output.path, offset, length)
