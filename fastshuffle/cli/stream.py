@@ -9,8 +9,6 @@ from typing import NoReturn
 from fastshuffle import errors
 from fastshuffle.cli.options import account_for, add_job_options, client_of, settings_of
 from fastshuffle.job.running import run_job
-from fastshuffle.shuffle.tally import COUNTERS
-from fastshuffle.text.streaming.job import MapOnlyJob
 from fastshuffle.text.streaming.properties import Properties, read_xml
 from fastshuffle.text.streaming.request import prepare
 from fastshuffle.text.streaming.shipping import MissingFileError
@@ -47,10 +45,7 @@ def main(argv: Sequence[str]) -> int:
         client_of(options) as client,
         run_job(request.job, [request.input], request.config, client) as result,
     ):
-        if isinstance(request.job, MapOnlyJob):  # None of its own records were shuffled.
-            kept = "MAP_INPUT_RECORDS", "MAP_OUTPUT_RECORDS", "MAP_TASKS", "FAILED_ATTEMPTS"
-            for name in set(COUNTERS).difference(kept):
-                result.counters[name] = 0
+        request.job.amend(result)
         _print_user_counters(result.counters)
         account_for(result, options)
     return 0

@@ -237,6 +237,20 @@ def test_a_cluster_gives_the_same_parts(stream, tmp_path):
         assert "exit status 1" in stream.failure(text, "-mapper", "false", *remote)
 
 
+def test_snappy_map_output_is_no_obstacle(stream):
+    codec = "-Dmapreduce.map.output.compress.codec=org.apache.hadoop.io.compress.SnappyCodec"
+    arguments = "-Dmapreduce.map.output.compress=true", codec, "-mapper", "cat"
+    assert stream(b"b\na\n", *arguments) == [b"a\t\nb\t\n"]
+
+
+@pytest.mark.parametrize("reducer", ["NONE", "cat", "aggregate"])
+def test_every_kind_of_job_has_a_report(stream, tmp_path, capfd, reducer):
+    arguments = "-mapper", "cat", "-reducer", reducer, "--stats", "--report", "job.html"
+    stream(b"LongValueSum:a\t1\nLongValueSum:b\t1\n", *arguments)
+    assert "Input    2 records" in capfd.readouterr().err
+    assert ("LongValueSum:a" in (tmp_path / "job.html").read_text()) == (reducer != "NONE")
+
+
 def test_commands_split_as_under_hadoop():
     assert split_command("""a  'b "c' d"e f"g '' \\n $x|y""") == (
         ("a", 'b "c', "d", "e f", "g", "", "\\n", "$x|y")

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastshuffle._core.sources import Source
@@ -18,9 +18,11 @@ from fastshuffle._core.streaming import (
 )
 from fastshuffle.io.sink import Part
 from fastshuffle.job.job import Attempt, Job
+from fastshuffle.job.result import Result
 from fastshuffle.shuffle.merging import open_merged
 from fastshuffle.shuffle.runs import StoredRun
 from fastshuffle.shuffle.sorter import Sorter
+from fastshuffle.shuffle.tally import COUNTERS
 from fastshuffle.shuffle.workspace import Workspace
 from fastshuffle.text.streaming.keys import Cut, Route
 from fastshuffle.text.streaming.process import Command, Surroundings, Text, pipe_through
@@ -53,6 +55,10 @@ class StreamJob(Job):
     output_separator: bytes
     cargo: Cargo
     job_id: str
+
+    def amend(self, result: Result) -> None:
+        """Add to the job's account of itself what the driver cannot know."""
+        raise NotImplementedError
 
     def _run_mapper(self, attempt: Attempt, split: FileSplit, take: Take) -> None:
         reprinter = Reprinter(self.input_cut, self.mapper.input_separator)
@@ -140,6 +146,13 @@ class MapOnlyJob(StreamJob):
         keys = attempt.workspace.reading(records, "keys")
         return [Part(*json.loads(key)) for taken in iter(keys.take, []) for key in taken]
 
+    def amend(self, result: Result) -> None:
+        kept = "MAP_INPUT_RECORDS", "MAP_OUTPUT_RECORDS", "MAP_TASKS", "FAILED_ATTEMPTS"
+        for name in set(COUNTERS).difference(kept):
+            result.counters[name] = 0
+        maps = [replace(each, records=0) for each in result.history.outcomes if each.phase == "map"]
+        result.history = result.history._replace(outcomes=maps)
+
 
 @dataclass(kw_only=True)
 class ShuffledJob(StreamJob):
@@ -171,6 +184,11 @@ class ShuffledJob(StreamJob):
         own.tally.spans += workspace.tally.spans
         for name in "SPILLS", "SPILLED_RECORDS", "MERGE_PASSES":
             own.tally.counters[name] += workspace.tally.counters[name]
+
+    def amend(self, result: Result) -> None:
+        result.history = result.history._replace(
+            combines=bool(self.combining or self.route.aggregates)
+        )
 
     def _combine(self, attempt: Attempt, split: FileSplit, records: Source, sorter: Sorter) -> None:
         stage = self.combining

@@ -107,6 +107,9 @@ def split_command(text: str) -> tuple[str, ...]:
 def _config(properties: Properties, settings: Mapping[str, Any]) -> Config:
     names = [name for name in properties.values if name in hadoop_names.PROPERTIES]
     tuning = {name: properties.text(name) for name in names if ".split." not in name}
+    for name, value in tuning.items():
+        if value.strip().endswith("SnappyCodec"):  # Which codec a spill has changes no result.
+            tuning[name] = "lz4"
     return configure(None, {**hadoop_names.translate(tuning), **settings})
 
 
