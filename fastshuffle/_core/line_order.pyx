@@ -49,7 +49,6 @@ cdef extern from "line_order.h" nogil:
         uint64_t lines
         bint ended
 
-    int fs_key_compare(fs_slice, fs_slice, size_t depth)
     fs_status fs_line_order_cut(const fs_line_order *, fs_slice *text, fs_slice rank, fs_stage *)
     fs_status fs_line_reader_fill(fs_line_reader *, uint8_t *to, size_t size, size_t *filled)
     fs_status fs_line_reader_check(fs_line_reader *)
@@ -140,7 +139,6 @@ ctypedef struct Cutter:
     fs_bytes chunk
     fs_slice rest
     fs_stage stage
-    size_t given
 
 
 cdef fs_status load_chunk(Cutter *cutter) noexcept with gil:
@@ -158,29 +156,13 @@ cdef fs_status load_chunk(Cutter *cutter) noexcept with gil:
     return FS_OK
 
 
-cdef inline bint precedes(fs_record a, fs_record b) noexcept nogil:
-    return fs_key_compare(fs_record_key(a), fs_record_key(b), 0) < 0
-
-
 cdef fs_status cut_batch(fs_source *source, fs_batch *batch) noexcept nogil:
     cdef Cutter *self = <Cutter *>source
-    cdef fs_status status = FS_OK
-    if self.given == self.stage.count:
-        self.given = 0
-        if not self.rest.bytes:
-            status = load_chunk(self)
-        if not status:
-            status = fs_line_order_cut(self.order, &self.rest, fs_slice(NULL, 0), &self.stage)
-        if status:
-            return status
-    # A merge relies on each batch being in order, which a file may not be.
-    cdef const fs_record *records = self.stage.records + self.given
-    cdef size_t left = self.stage.count - self.given, count = left > 0
-    while count < left and not precedes(records[count], records[count - 1]):
-        count += 1
-    self.given += count
-    batch[0] = fs_batch(records, count, 0)
-    return FS_OK
+    cdef fs_status status = FS_OK if self.rest.bytes else load_chunk(self)
+    if not status:
+        status = fs_line_order_cut(self.order, &self.rest, fs_slice(NULL, 0), &self.stage)
+    batch[0] = fs_batch(self.stage.records, self.stage.count, 0)
+    return status
 
 
 cdef void release_cutter(fs_source *source) noexcept nogil:

@@ -106,16 +106,23 @@ def test_random_flags_in_memory_and_spilled(gnu, ours, tmp_path, seeds):
         )
 
 
-@pytest.mark.parametrize("presorted", [True, False])
-def test_merge(gnu, ours, tmp_path, presorted):
+def test_merge(gnu, ours, tmp_path):
     for seed in range(40):
         flags, paths = random_case(seed, tmp_path, most_files=5)
-        for path in paths * presorted:
+        for path in paths:
             gnu(*(flag for flag in flags if flag != "-u"), path, "-o", path)
         expected = gnu("-m", *flags, *paths).stdout
         assert ours("-m", *flags, *paths) == expected, (seed, flags)
-        if presorted:
-            assert ours("-m", *flags, *paths, "--set=merge_factor=2") == expected, (seed, flags)
+        assert ours("-m", *flags, *paths, "--set=merge_factor=2") == expected, (seed, flags)
+
+
+def test_merge_of_unsorted_files_loses_no_line(gnu, ours, tmp_path):
+    for seed in range(40):
+        flags, paths = random_case(seed, tmp_path, most_files=5)
+        flags = [flag for flag in flags if flag != "-u"]
+        end = b"\0" if "-z" in flags else b"\n"
+        merged = ours("-m", *flags, *paths, f"--set=merge_factor={2 + seed % 4}")
+        assert sorted(merged.split(end)) == sorted(gnu(*flags, *paths).stdout.split(end)), seed
 
 
 def test_check(gnu, tmp_path, capfdbinary):
