@@ -35,6 +35,8 @@ def summary_rows(facts: Facts) -> list[tuple[str, str]]:
     written = counted(counters["REDUCE_OUTPUT_RECORDS"], "record")
     if groups := counters["REDUCE_INPUT_GROUPS"]:
         written += f" from {counted(groups, 'key')}"
+    if not facts.reducers and not facts.shuffled:  # Its maps wrote the output.
+        shuffled, written = "none", counted(counters["MAP_OUTPUT_RECORDS"], "record")
     peak = size(max(facts.peaks.values(), default=0))
     return [
         ("Time", f"{duration(facts.seconds)} for {tasks} on {workers}"),
