@@ -1,18 +1,21 @@
 """Runs mrjob's jobs on this shuffle, in place of its inline and local runners."""
 
-import warnings
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
+import mrjob
 from mrjob.job import MRJob
 from mrjob.sim import SimMRJobRunner
 
 from fastshuffle import Config
+from fastshuffle.backends.hooks import Backend, Hook
+from fastshuffle.backends.mrjob.runner import Runner
 
 __all__ = ["install", "uninstall"]
 
 # The private methods of mrjob's runners that ours overrides or calls.
-_HOOKS = (
+_METHODS = (
     "_args_for_task",
     "_create_dist_cache_dir",
     "_input_paths_for_step",
@@ -25,32 +28,21 @@ _HOOKS = (
     "_task_input_path",
     "_task_output_path",
 )
-_installed = ExitStack()
 
 
-def install(**settings: Any) -> AbstractContextManager[Any]:
-    """Take over the jobs that start from now on, until `uninstall()` or the end of a `with`."""
-    from fastshuffle.backends.mrjob.runner import Runner
-
-    config = Config(**settings)
-    uninstall()
-    stock = getattr(MRJob, "_runner_class", None)
-    if stock is None or not all(hasattr(SimMRJobRunner, name) for name in _HOOKS):
-        warnings.warn(
-            "fastshuffle does not know this version of mrjob: it runs as is", stacklevel=2
-        )
-        return _installed
-
-    def runner_class(job: Any) -> Any:
-        base = stock(job)
-        if not issubclass(base, SimMRJobRunner):
-            return base
-        return type(base.__name__, (Runner, base), {"job_class": type(job), "config": config})
-
-    MRJob._runner_class = runner_class
-    _installed.callback(setattr, MRJob, "_runner_class", stock)
-    return _installed
+def _runner_class(stock: Any, config: Config, job: Any) -> Any:
+    base = stock(job)
+    if not issubclass(base, SimMRJobRunner):
+        return base
+    return type(base.__name__, (Runner, base), {"job_class": type(job), "config": config})
 
 
-def uninstall() -> None:
-    _installed.close()
+def _hooks() -> Iterator[Hook]:
+    for name in _METHODS:
+        getattr(SimMRJobRunner, name)
+    yield Hook(MRJob, "_runner_class", "self", partial(_runner_class, MRJob._runner_class))
+
+
+_backend = Backend(mrjob, _hooks)
+install = _backend.install
+uninstall = _backend.uninstall

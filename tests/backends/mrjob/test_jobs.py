@@ -270,7 +270,7 @@ def test_installing_twice_and_uninstalling_restores_mrjob():
 
 def test_an_unknown_mrjob_is_left_alone(monkeypatch):
     monkeypatch.delattr(SimMRJobRunner, "_run_task_func")
-    with pytest.warns(UserWarning, match="mrjob"), backend.install():
+    with pytest.warns(RuntimeWarning, match="mrjob"), backend.install():
         assert not issubclass(MRJob([])._runner_class(), Runner)
 
 
