@@ -28,6 +28,7 @@ class Values(Streamed):
     def __init__(self, run: StoredRun, space: object, owns_file: bool) -> None:
         self.run = run
         self._space = space  # Dropping a result must not free what these values still need.
+        weakref.finalize(self, _clear_caches)  # They would keep a run that is in memory alive.
         if owns_file:
             weakref.finalize(self, _remove, os.getpid(), run.output.path)
 
@@ -101,7 +102,7 @@ class Values(Streamed):
         return _read_stretch(self.run, number)
 
     def _check_kept(self) -> None:
-        if not self.run.output.url and not os.path.exists(self.run.output.path):
+        if isinstance(self.run.place, str) and not os.path.exists(self.run.place):
             raise ClosedError(
                 "these values were in scratch space, which their job or result has freed"
             ) from None
@@ -123,6 +124,11 @@ def _read_stretch(run: StoredRun, number: int) -> list[Any]:
     (before, begin), (after, end) = _edges(run)[number : number + 2]
     segment = replace(run.whole(), begin=begin, end=end, records=after - before)
     return list(chain.from_iterable(_decoded(segment)))
+
+
+def _clear_caches() -> None:
+    _edges.cache_clear()
+    _read_stretch.cache_clear()
 
 
 def _remove(owner: int, path: str) -> None:
