@@ -33,6 +33,7 @@ static void make_input(void) {
 
 int main(void) {
     atomic_bool cancelled = false;
+    fs_quicksort_portable = true;
     make_input();
     memcpy(entries, input, sizeof input);
     fs_quicksort(entries, COUNT, &cancelled);

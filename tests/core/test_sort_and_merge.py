@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stages import pairs_of, sorted_source
 
+from fastshuffle._core.kvbuffer import sort_portably
 from fastshuffle._core.sources import Merge
 
 
@@ -37,21 +38,28 @@ SHAPES = {
     "all ones": [b"\xff" * (n % 20) for n in range(1000)] + [b"\xff" * 8] * 2000,
     "zeros": [b"\0" * (n * 7 % 300) for n in range(900)],
     "staircase": [b"a" * (n * 37 % 600) + b"b" for n in range(1200)],
-    **{f"{count} keys": randoms(count, 3) for count in (2, 3, 15, 16, 17, 63, 64, 65)},
+    **{f"{count} keys": randoms(count, 3) for count in (2, 3, 15, 16, 17, 31, 32, 33, 63, 64, 65)},
     **{
         f"{shared} bytes shared": [
             b"k" * shared + tail[: n % 4] for n, tail in enumerate(randoms(500, 3, b"\0\1\xff"))
         ]
-        for shared in (5, 7, 8, 9, 15, 16, 127, 253, 254, 255, 256, 1000)
+        for shared in (5, 6, 7, 8, 9, 11, 12, 13, 15, 16, 127, 253, 254, 255, 256, 1000)
     },
 }
 alike_keys = st.lists(
     st.builds(
         lambda shared, tail: b"\0" * shared + bytes(tail),
-        st.sampled_from([0, 6, 7, 8, 9, 16, 254, 255, 256]),
+        st.sampled_from([0, 5, 6, 7, 8, 9, 11, 12, 16, 254, 255, 256]),
         st.lists(st.sampled_from(b"\0\1\xff"), max_size=3),
     )
 )
+
+
+@pytest.fixture(autouse=True, scope="module", params=["vectors", "portable"])
+def instructions(request):
+    sort_portably(request.param == "portable")
+    yield
+    sort_portably(False)
 
 
 def numbered(keys):
@@ -93,6 +101,20 @@ def test_ties_go_to_the_earlier_run(shape, run_count):
     assert merged(pairs, run_count) == sorted(pairs, key=itemgetter(0))
 
 
+def test_keys_that_share_more_than_a_merge_code_can_say():
+    tails = randoms(150, 2, b"\0k\xff")
+    pairs = numbered(b"k" * (49_130 + n * 7 % 30) + tail for n, tail in enumerate(tails))
+    assert merged(pairs, 7) == sorted(pairs, key=itemgetter(0))
+
+
+@pytest.mark.parametrize("odd", [b"k" * 9, b"k" * 12 + b"a" * 40, b"k" * 39, b"k" * 30 + b"z"])
+def test_one_odd_key_in_a_tie_that_is_only_sampled(odd):
+    keys = [b"k" * 40 + tail for tail in randoms(1000, 2)]
+    for place in (0, 1, 2, 501, 999, 1000):
+        pairs = numbered([*keys[:place], odd, *keys[place:]])
+        assert merged(pairs, 1) == sorted(pairs, key=itemgetter(0))
+
+
 def test_a_merge_of_nothing_is_empty():
     assert pairs_of(Merge([])) == []
 
@@ -100,6 +122,8 @@ def test_a_merge_of_nothing_is_empty():
 def test_heapsort_takes_over_when_every_pivot_is_poor(tmp_path, require):
     require(shutil.which("cc"), "a C compiler")
     here, program = Path(__file__).parent, tmp_path / "adversary"
-    flags = ["-std=c11", "-finstrument-functions", "-I", here.parents[1] / "csrc"]
-    subprocess.run(["cc", *flags, here / "quicksort_adversary.c", "-o", program], check=True)
+    csrc = here.parents[1] / "csrc"
+    flags = ["-std=c11", "-finstrument-functions", "-I", csrc, "-o", program]
+    files = [here / "quicksort_adversary.c", csrc / "quicksort_avx512.c"]
+    subprocess.run(["cc", *flags, *files], check=True)
     assert int(subprocess.check_output([program])) > 0

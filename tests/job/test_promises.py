@@ -173,14 +173,20 @@ def test_a_scripts_classes_work_in_workers_whatever_they_are_made_of():
     assert run_code(code) == "True 8\n"
 
 
-def test_a_partitioner_that_calls_hash_keeps_groups_whole():
+@pytest.mark.parametrize("workers", [2, None])
+def test_a_partitioner_that_calls_hash_keeps_groups_whole(workers):
     code = """
-        import fastshuffle as fs
-        options = dict(partitioner=lambda key, count: hash(key) % count, partitions=8, workers=2)
-        counts = fs.mapreduce(range(8), lambda _: zip("abcdef", "abcdef"), "count", **options)
+        import sys, time, fastshuffle as fs
+
+        def mapper(_):
+            time.sleep(0.2)  # Slow enough for a job to turn to workers by itself.
+            return zip("abcdef", "abcdef")
+
+        options = dict(partitioner=lambda key, count: hash(key) % count, partitions=8)
+        counts = fs.mapreduce(range(4), mapper, "count", workers=eval(sys.argv[1]), **options)
         print({count for _, count in counts})
     """
-    assert run_code(code, env={"PYTHONHASHSEED": "random"}) == "{8}\n"
+    assert run_code(code, workers, env={"PYTHONHASHSEED": "random"}) == "{4}\n"
 
 
 def test_a_small_job_starts_no_process_and_imports_nothing_heavy(tmp_path):
