@@ -25,6 +25,7 @@ def workload(engine, name, summary, times, program=None, source=CLICKS):
 WORKLOADS = [
     workload("dask", "group", "groupby of 500 MB of clicks into 5 million groups", 3),
     workload("dask", "join", "the clicks joined with a part of themselves, by groupby", 3),
+    workload("dask", "fold", "foldby of the clicks into 5 million counts", 1),
     workload("dask", "group-few", "groupby of the clicks into 10 groups", 1),
     workload("dask", "tiny", "groupby of 100 clicks", 1, "group", HUNDRED_CLICKS),
     workload("spark", "group", "groupByKey of 500 MB of clicks into 5 million groups", 2),

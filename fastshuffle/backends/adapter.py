@@ -23,7 +23,7 @@ Function = Callable[..., Any]
 _MIB = 1 << 20
 # Half of the memory is for dicts, where a record costs at least half of this.
 _RECORD_BYTES = 128
-_MIN_TABLE_RECORDS = 4096
+_MIN_TABLE_RECORDS = 128
 # Up to here, `list.sort` is done before a Writer and a Reader have started.
 _SMALL_SORT_RECORDS = 4096
 
@@ -34,7 +34,7 @@ def pairs_in(block: list[Any]) -> Pairs:
     return zip(items, items, strict=True)
 
 
-def _resident_bytes() -> int:
+def resident_bytes() -> int:
     try:
         with open("/proc/self/statm", "rb", buffering=0) as file:
             return int(file.read().split()[1]) * resource.getpagesize()
@@ -44,25 +44,23 @@ def _resident_bytes() -> int:
 
 
 class _Gauge:
-    """Says when dicts are full. Only the growth of the process tells what objects weigh."""
+    """Says when dicts are full: by their entries, or by how much `meter` has grown."""
 
-    def __init__(self, memory_bytes: int, watch_process: bool) -> None:
+    def __init__(self, memory_bytes: int, meter: Callable[[], int]) -> None:
         self._max_entries = memory_bytes // _RECORD_BYTES
         self._max_records = sys.maxsize
-        self._allowed_bytes = memory_bytes // 2 if watch_process else 0
+        self._allowed_bytes, self._meter = memory_bytes // 2, meter
         self._start_bytes = 0
 
     def __call__(self, entries: int, records: int) -> bool:
-        if entries >= self._max_entries or records >= self._max_records:
-            return True
-        if not self._allowed_bytes:
+        used_bytes = self._meter()
+        self._start_bytes = self._start_bytes or used_bytes
+        if used_bytes - self._start_bytes >= self._allowed_bytes:
+            # Freed objects rarely shrink a process, so from now on go by what it took to fill it.
+            self._max_records = max(records, _MIN_TABLE_RECORDS)
+        elif entries < self._max_entries and records < self._max_records:
             return False
-        resident = _resident_bytes()
-        self._start_bytes = self._start_bytes or resident
-        if resident - self._start_bytes < self._allowed_bytes:
-            return False
-        # Freed objects rarely shrink the process, so from now on go by what it took to fill it.
-        self._start_bytes, self._max_records = resident, max(records, _MIN_TABLE_RECORDS)
+        self._start_bytes = used_bytes
         return True
 
 
@@ -70,12 +68,12 @@ class _Gauge:
 class Task:
     """`config.memory` is this task's. `on_spill` is told the bytes encoded, and those stored.
 
-    With `watch_process`, dicts are also emptied when the process has grown by half the memory.
+    `meter` gives a number of bytes that grows as the task's records take up memory.
     Without `may_spill`, groups stay in dicts and hold the very objects that were given.
     """
 
     config: Config
-    watch_process: bool = False
+    meter: Callable[[], int] = int
     on_spill: Callable[[int, int], None] | None = None
     may_spill: bool = True
 
@@ -156,7 +154,7 @@ class Task:
         return chain.from_iterable(stages())
 
     def _gauge(self) -> _Gauge:
-        return _Gauge(self.memory_bytes, self.watch_process)
+        return _Gauge(self.memory_bytes, self.meter)
 
     def _shuffled(self, pairs: Pairs) -> Iterator["fs.Reader"]:
         """Yield one Reader of `pairs`, and remove their file when resumed or dropped."""

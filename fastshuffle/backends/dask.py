@@ -1,4 +1,4 @@
-"""Puts `dask.bag.Bag.groupby` on fastshuffle: call `install()` before building the bag.
+"""Puts Dask bag's `groupby` and `foldby` on fastshuffle: call `install()` before building them.
 
 These functions build the graphs, and dask_tasks.py holds their tasks.
 """
@@ -15,7 +15,7 @@ import dask.bag
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from fastshuffle.backends.dask_tasks import Shuffle, route
+from fastshuffle.backends.dask_tasks import Shuffle, merge_folds, route
 from fastshuffle.backends.hooks import Backend, Hook
 from fastshuffle.config import Config, checked_count
 
@@ -86,12 +86,31 @@ def _through_tasks(
     return _bag(b, name, graph, partitions)
 
 
+def _foldby(foldby: Any, _: Config, b: Bag, *arguments: Any, **keywords: Any) -> Bag:
+    """Dask's own graph, but for its merges, which make a list for every key."""
+
+    def rewritten(task: Any) -> Any:
+        match task:
+            case (dask.bag.core.merge_with, (_, _, combine), tables):
+                return partial(merge_folds, combine), tables
+            case (dask.bag.core.dictitems, inner):
+                return task[0], rewritten(inner)
+        return task
+
+    own = foldby(b, *arguments, **keywords)
+    graph = {key: rewritten(task) for key, task in own.dask.layers[own.name].items()}
+    return _bag(b, own.name, graph, own.npartitions)
+
+
 def _hooks() -> Iterator[Hook]:
     core = dask.bag.core
     if not {"groupby_disk", "groupby_tasks"} <= set(core.Bag.groupby.__code__.co_names):
         raise AttributeError("Bag.groupby")
     yield Hook(core, "groupby_disk", "b grouper npartitions blocksize", _through_files)
     yield Hook(core, "groupby_tasks", "b grouper hash max_branch", _through_tasks)
+    parameters = "self key binop initial combine combine_initial split_every"
+    foldby = partial(_foldby, core.Bag.foldby)
+    yield Hook(core.Bag, "foldby", parameters, foldby, "merge_with dictitems")
 
 
 _backend = Backend(dask, _hooks)

@@ -20,7 +20,7 @@ from tlz.itertoolz import getter  # type: ignore[import-untyped]
 
 import fastshuffle as fs
 from fastshuffle._core import buckets, tables
-from fastshuffle.backends.adapter import Pairs, Task, pairs_in
+from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in
 from fastshuffle.config import Config
 
 Blocks = list[tuple[int, Any]]  # Each with its partition.
@@ -30,6 +30,7 @@ Process = tuple[str, int]
 _INLINE_BYTES = 256 << 10
 # Blocks need no sorting to speak of, so a larger buffer would only cost fresh memory.
 _MAX_WRITER_BYTES = 64 << 20
+_UNPICKLED_GROWTH = 3
 
 
 def _this_process() -> Process:
@@ -86,7 +87,11 @@ class Groups(UserList[Any]):
         return list(iter(self))
 
     def __iter__(self) -> Iterator[Any]:
-        return self._stream() if self._stream and "data" not in vars(self) else iter(self.data)
+        # Chosen at the first item, since `list` may ask for the length after the iterator.
+        def source() -> Iterator[Iterable[Any]]:
+            yield self._stream() if self._stream and "data" not in vars(self) else self.data
+
+        return chain.from_iterable(source())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (), None, iter(self)
@@ -102,6 +107,11 @@ def _dumps(block: list[Any]) -> bytes:
 
 def _token(key: Any) -> int:
     return int(tokenize(key), 16)
+
+
+def merge_folds(combine: Function, folds: Iterable[dict[Any, Any]]) -> dict[Any, Any]:
+    pairs = chain.from_iterable(fold.items() for fold in folds)
+    return next(tables.fold(pairs, None, combine, lambda *_: False))[0]
 
 
 def route(unit: int, base: int, lists: Iterable[Blocks]) -> list[Blocks]:
@@ -176,8 +186,19 @@ class Shuffle:
         )
 
     def _groups(self, blocks: Iterable[Any], task: Task) -> Pairs:
-        lists = (pickle.loads(block) if isinstance(block, bytes) else block for block in blocks)
-        return tables.wrapped(task.group((0, pairs_in(each)) for each in lists), list)
+        # Unlike the size of the process, this is the same in every run, and so then is the order.
+        loaded_bytes = 0
+
+        def batches() -> Iterator[tuple[int, Pairs]]:
+            nonlocal loaded_bytes
+            for block in blocks:
+                if isinstance(block, bytes):
+                    loaded_bytes += len(block)
+                    block = pickle.loads(block)
+                yield 0, pairs_in(block)
+
+        metered = replace(task, meter=lambda: loaded_bytes * _UNPICKLED_GROWTH)
+        return tables.wrapped(metered.group(batches()), list)
 
     def _task(self) -> Task:
         worker = _cluster_worker()

@@ -13,7 +13,7 @@ from pyspark.resultiterable import ResultIterable
 from pyspark.serializers import pack_long
 
 from fastshuffle._core import buckets, tables
-from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in
+from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in, resident_bytes
 from fastshuffle.config import Config
 
 Batches = Iterator[tuple[int, Iterable[Any]]]
@@ -101,7 +101,7 @@ class Stage:
         config = self.config
         if config.tmp is None and folders:
             config = replace(config, tmp=folders.split(","))
-        return Task(config, watch_process=True, on_spill=_count_spill)
+        return Task(config, resident_bytes, _count_spill)
 
 
 def _count_spill(memory_bytes: int, disk_bytes: int) -> None:

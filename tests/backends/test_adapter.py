@@ -11,7 +11,7 @@ import pytest
 from engine_programs import KEYS, ORDERED_KEYS, Odd, random_pairs
 
 from fastshuffle import Config
-from fastshuffle.backends.adapter import Task
+from fastshuffle.backends.adapter import Task, resident_bytes
 
 BUDGETS = {"tiny": {"memory": "1MB", "sort_buffer": "64KB"}, "ample": {"memory": "256MB"}}
 
@@ -106,14 +106,14 @@ def test_heavy_values_are_let_go_before_the_count_is_reached(scratch):
 
     def pairs():
         nonlocal most
-        for number in range(3000):
+        for number in range(2000):
             value = live[number] = Heavy(b"x" * 200_000)
             most = max(most, len(live))
             yield number, value
 
-    task = Task(Config(memory="32MB", tmp=scratch), watch_process=True)
-    assert sum(1 for _ in task.fold_partly(pairs(), None, None)) == 3000
-    assert most < 1500
+    task = Task(Config(memory="32MB", tmp=scratch), resident_bytes)
+    assert sum(1 for _ in task.fold_partly(pairs(), None, None)) == 2000
+    assert most < 600
 
 
 @pytest.mark.parametrize("ascending", [True, False])

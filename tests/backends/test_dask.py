@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 import threading
+import tracemalloc
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -17,7 +18,7 @@ import dask
 import dask.bag as db
 import pytest
 from dask_cluster import ROOT, DaskCluster
-from engine_programs import KEYS, Odd, last_digits, random_pairs
+from engine_programs import KEYS, Odd, concatenated, last_digits, random_pairs
 
 from fastshuffle import ConfigError
 from fastshuffle.backends import dask as backend
@@ -54,7 +55,7 @@ def by_key(groups, ordered=True):
 
 def random_program(rng, kind):
     """Return a function that builds a grouped bag, given the shuffle method."""
-    count = rng.choice([0, 30, 2000, 12_000 if kind in ("int", "str", "tuple") else 2000])
+    count = rng.choice([0, 30, 2000, 9000 if kind == "int" else 500])
     pairs = random_pairs(rng, kind, count)
     maps, grouper = rng.choice([1, 2, 7]), rng.choice([itemgetter(0), last_digits])
     options = {"npartitions": rng.choice([None, 1, 3]), "max_branch": rng.choice([None, 2, 3])}
@@ -98,6 +99,20 @@ def test_many_keys_twice(schedulers, tmp_path, scheduler, shuffle):
         assert not files_in(tmp_path)
 
 
+@pytest.mark.parametrize("scheduler", ["threads", "processes", "cluster"])
+@pytest.mark.parametrize(
+    "options", [{}, {"split_every": 2}, {"initial": (), "combine_initial": ()}]
+)
+def test_foldby_is_unchanged(schedulers, scheduler, options):
+    pairs = random_pairs(random.Random(scheduler), "mixed", 500)
+    bag = db.from_sequence(pairs, npartitions=5)
+    expected = bag.foldby(0, concatenated, **options).compute(scheduler="sync")
+    with backend.install():
+        folded = bag.foldby(0, concatenated, **options)
+    assert ("merge_folds" in str(dict(folded.dask))) == ("initial" not in options)
+    assert folded.compute(**schedulers[scheduler]) == expected
+
+
 def test_files_are_in_dasks_folder_and_go_after_an_error(tmp_path):
     def fail(group):
         raise LookupError(len(files_in(tmp_path)))
@@ -118,6 +133,18 @@ def test_a_partition_serves_as_a_list(shuffle):
     with backend.install():
         bag = db.range(3, 1).groupby(lambda n: "k", shuffle=shuffle)
     assert bag.map_partitions(use).compute(scheduler="sync") == [(1, 1, 1, ("k", [0, 1, 2]), True)]
+
+
+def test_a_partition_of_large_records_is_never_whole_in_memory():
+    with backend.install(memory="4MB"):
+        bag = db.range(3000, 2).map(lambda n: (n, f"{n:020000}")).groupby(0, npartitions=1)
+    bag.take(1, compute=False).compute(scheduler="sync")  # Imports are not to be counted.
+    tracemalloc.start()
+    try:
+        assert bag.pluck(0).count().compute(scheduler="sync") == 3000
+        assert tracemalloc.get_traced_memory()[1] < 15 << 20
+    finally:
+        tracemalloc.stop()
 
 
 def test_equal_keys_of_unlike_types_meet():

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from operator import itemgetter
+from operator import add, itemgetter
 
 import dask.bag
 
@@ -24,6 +24,11 @@ def group(lines):
 
 def group_few(lines):
     return grouped(lines.map(by_last_digit)).map(summarise)
+
+
+def fold(lines):
+    counts = lines.foldby(lambda line: line.rpartition("\t")[2], lambda n, _: n + 1, 0, add)
+    return counts.map(str)
 
 
 def matches(groups):
