@@ -23,7 +23,7 @@ from fastshuffle.shuffle.workspace import Layout, RunWriter
 _TRIAL_SECONDS = 0.5
 _MAX_BATCH_ITEMS = 4096
 _MAX_BATCH_ROWS = 1 << 20
-_MAX_CHUNK_BYTES = 16 << 20
+_MAX_CHUNK_BYTES = 8 << 20  # Dask warns of a task past 10 MB.
 _END = object()
 
 
@@ -192,7 +192,7 @@ class ColumnsInput(Input):
         count = 1 if self.is_local or plan.in_caller(self.size_bytes) else plan.slots
         if not (plan.job.resident or self.is_local or plan.in_caller(self.size_bytes)):
             # Each is pickled for its worker.
-            count = max(count, self.size_bytes // min(plan.split_bytes, _MAX_CHUNK_BYTES // 2))
+            count = max(count, self.size_bytes // min(plan.split_bytes, _MAX_CHUNK_BYTES))
         rows = len(self._columns)
         for start in range(0, rows, step := -(-rows // count) or 1):
             yield ColumnsSplit(self._columns.part(start, start + step), start)

@@ -24,7 +24,14 @@ from fastshuffle.shuffle.scratch import Scratch, remove_file, write_failure
 from fastshuffle.shuffle.tally import Tally
 from fastshuffle.shuffle.values import Values
 
-Combiner = str | Callable[..., Any] | None
+
+class NativeCombiner(NamedTuple):
+    """`combine` makes a source that needs no GIL, so it can run on a spill's own thread."""
+
+    combine: Callable[[Source], Source]
+
+
+Combiner = str | NativeCombiner | Callable[..., Any] | None
 # What records are read as: "keys", "values", "pairs", "groups", or a function of their source.
 Shape = str | Callable[[Source], "Batches"]
 
@@ -138,6 +145,8 @@ class Workspace:
     def combined(self, source: Source) -> Source:
         if self.combiner is None:
             return source
+        if isinstance(self.combiner, NativeCombiner):
+            return self.combiner.combine(source)
         if isinstance(self.combiner, str):
             return Fold(source, self.combiner, False, self.encoder())
         return Reduction(self.groups(source), self.combiner, self.encoder(), combining=True)
