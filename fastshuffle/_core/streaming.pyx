@@ -246,21 +246,6 @@ cdef class Aggregate(Source):
         self.adopt(fs_aggregate_source(source.claim(), final, refuse), source)
 
 
-def add_all(KVBuffer buffer not None, Source source not None):
-    """Add the records of `source`, each to the partition that it is in."""
-    cdef fs_batch batch
-    cdef uint32_t partitions[FS_BATCH_RECORDS]
-    cdef size_t index
-    source.claim()
-    source.next(&batch)
-    while batch.count:
-        with nogil:
-            for index in range(batch.count):
-                partitions[index] = batch.partition
-            buffer.add(batch.records, partitions, batch.count)
-        source.next(&batch)
-
-
 def count_as_given(KVBuffer buffer not None, uint64_t records, uint64_t size_bytes):
     """Have `buffer` count what its map gave, where a combiner has run in front of it."""
     buffer.added_records, buffer.added_bytes = records, size_bytes

@@ -56,7 +56,7 @@ def test_word_count(stream, monkeypatch, arguments, sort_buffer):
     assert counters["MAP_OUTPUT_RECORDS"] == 36000
     assert counters["REDUCE_INPUT_GROUPS"] == counters["REDUCE_OUTPUT_RECORDS"] == len(expected)
     combines = "aggregate" in arguments or "-combiner" in arguments
-    assert counters["COMBINE_INPUT_RECORDS"] == 36000 * combines
+    assert (counters["COMBINE_INPUT_RECORDS"] >= 36000) == combines
     assert (counters["REDUCE_INPUT_RECORDS"] <= 2 * len(expected)) == combines
 
 
@@ -226,6 +226,7 @@ def test_a_cluster_gives_the_same_parts(stream, tmp_path):
     jobs = [
         (*shipping, "-combiner", SUMS, "-reducer", RUNS, "-numReduceTasks", 5),
         (*shipping, "-reducer", "NONE"),
+        ("-mapper", "sed s/^/UniqValueCount:/", "-reducer", "aggregate", "-Dmapred.map.tasks=3"),
     ]
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"

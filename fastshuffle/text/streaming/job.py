@@ -13,7 +13,6 @@ from fastshuffle._core.streaming import (
     LineCollector,
     RecordPrinter,
     Reprinter,
-    add_all,
     count_as_given,
 )
 from fastshuffle.io.sink import Part
@@ -161,7 +160,7 @@ class ShuffledJob(StreamJob):
     reducer: Stage
 
     def map(self, attempt: Attempt, side: int, split: FileSplit, sorter: Sorter) -> None:
-        if not self.combining and not self.route.aggregates:
+        if (stage := self.combining) is None:
             self._run_mapper(attempt, split, LineCollector(sorter, self.mapper.cut, self.route).add)
             return
         # The combiner sees all of a map's output once, so the memory cannot change what it gives.
@@ -174,8 +173,12 @@ class ShuffledJob(StreamJob):
             leaves_room = given[1] + 20 * given[0] < own.budget.sort_bytes // 2
             runs = first.finish() if leaves_room else [first.write_output()]
         del first  # Frees its buffer, unless the runs are in it.
+        records = open_merged([run.whole() for run in runs])
+        printer = RecordPrinter(records, self.route.wraps, stage.input_separator or b"")
+        take = LineCollector(sorter, stage.cut, self.route).add
         with own.tally.span("spill"):
-            self._combine(attempt, split, open_merged([run.whole() for run in runs]), sorter)
+            while printer.next_partition() is not None:
+                self._run(stage, attempt, split, attempt.number, iter(printer.take, b""), take)
         for run in runs:
             if isinstance(run, StoredRun):
                 run.whole(temporary=True).discard()
@@ -186,19 +189,8 @@ class ShuffledJob(StreamJob):
             own.tally.counters[name] += workspace.tally.counters[name]
 
     def amend(self, result: Result) -> None:
-        result.history = result.history._replace(
-            combines=bool(self.combining or self.route.aggregates)
-        )
-
-    def _combine(self, attempt: Attempt, split: FileSplit, records: Source, sorter: Sorter) -> None:
-        stage = self.combining
-        if stage is None:
-            add_all(sorter, Aggregate(records))
-            return
-        printer = RecordPrinter(records, self.route.wraps, stage.input_separator or b"")
-        collector = LineCollector(sorter, stage.cut, self.route)
-        while printer.next_partition() is not None:
-            self._run(stage, attempt, split, attempt.number, iter(printer.take, b""), collector.add)
+        if self.combining:
+            result.history = result.history._replace(combines=True)
 
     def reduce(self, attempt: Attempt, records: Source) -> list[Any]:
         stage, route = self.reducer, self.route

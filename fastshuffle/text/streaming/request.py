@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 from fastshuffle import hadoop_names
 from fastshuffle._core.runs import MAX_PARTITIONS
+from fastshuffle._core.streaming import Aggregate
 from fastshuffle.config import Config, checked_count, configure, parse_size
 from fastshuffle.errors import ConfigError
 from fastshuffle.shuffle.budget import worker_count
+from fastshuffle.shuffle.workspace import NativeCombiner
 from fastshuffle.text.streaming.job import MapOnlyJob, ShuffledJob, Stage, StreamJob
 from fastshuffle.text.streaming.keys import Cut, Route, Span, parse_spans
 from fastshuffle.text.streaming.output import StreamOutput
@@ -90,6 +92,7 @@ def prepare(options: Namespace, properties: Properties, settings: Mapping[str, A
     job = ShuffledJob(
         partitions=reducers,
         suffixed=aggregates,
+        combiner=NativeCombiner(Aggregate) if aggregates else None,
         route=route,
         combining=combiner if combiner.command else None,
         reducer=reducer,
