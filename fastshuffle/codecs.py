@@ -4,6 +4,7 @@ The run format checksums each block and records its raw size, so library checksu
 wherever a format allows that. Levels favour speed and a small encoder.
 """
 
+from _thread import _local
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -76,6 +77,7 @@ def _require_package(codec: Codec) -> Codec:
 
 
 _Library = tuple[Compressor, Decompressor, type[Exception]]
+_per_thread = _local()
 
 
 def _lz4() -> _Library:
@@ -91,13 +93,15 @@ def _lz4() -> _Library:
 def _zstd() -> _Library:
     import zstandard
 
-    decoder = zstandard.ZstdDecompressor()
-
     def expand(block: memoryview, raw_size: int) -> bytes:
         # The library allocates whatever the frame declares, even past max_output_size.
         if zstandard.frame_content_size(block) != raw_size:
             raise ValueError(f"it does not declare {raw_size} bytes")
-        return decoder.decompress(block)
+        # One for each thread: a merge has thousands of segments open, and a decoder is large.
+        if not hasattr(_per_thread, "zstd"):
+            _per_thread.zstd = zstandard.ZstdDecompressor()
+        raw: bytes = _per_thread.zstd.decompress(block)
+        return raw
 
     return zstandard.ZstdCompressor(level=1).compress, expand, zstandard.ZstdError
 

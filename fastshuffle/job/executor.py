@@ -101,8 +101,8 @@ class Executor:
         return Link(report if self._progress.enabled else None)
 
     def _attempt(self, attempt_id: int, task: Task, link: Link, caught: Any) -> Event:
-        assert self._site
         try:
+            assert self._site
             return Event(attempt_id, "done", task.run(self._site, link))
         except caught as error:
             return Event(attempt_id, "failed", error)

@@ -46,7 +46,7 @@ def lines(tmp_path):
         {"reducer": listed, "sort": True},
         {"reducer": listed, "order": lambda number: -number},
         {"reducer": "mean", "partitions": 5, "partitioner": lambda key, count: len(key) % count},
-        {"partitions": 16, "shuffle_buffer_percent": 0, "merge_factor": 2, "codec": "zstd"},
+        {"partitions": 16, "shuffle_buffer_percent": 0, "merge_factor": 2, "codec": "lz4"},
     ],
     ids=["groups", "sorted", "order", "partitioner", "disk"],
 )

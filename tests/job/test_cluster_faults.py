@@ -69,6 +69,8 @@ def holder_and_other(cluster, gate):
     holder, other = sorted(cluster.workers, key=lambda name: cluster.workers[name].pid != pid)
     address = cluster.addresses()[other]
     wait_until(lambda: not cluster.client.processing()[address])
+    # The driver drops a task once it has the outcome.
+    wait_until(lambda: not any("-map-" in key for key in cluster.client.has_what()[address]))
     return holder, other
 
 
@@ -92,8 +94,10 @@ def test_a_worker_killed_while_it_is_fetched_from(cluster, start, lines, gate, t
         return any(thread.name == "fastshuffle-fetcher" for thread in threading.enumerate())
 
     address = cluster.addresses()[holder]
-    wait_until(lambda: cluster.client.run(fetching, workers=[address])[address])
-    cluster.kill(other)
+    try:
+        wait_until(lambda: cluster.client.run(fetching, workers=[address])[address])
+    finally:
+        cluster.kill(other)
     with job.result() as result:
         assert sorted(result) == grouped(lines)
         assert result.counters["RERUN_MAPS"] >= 1

@@ -18,7 +18,8 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
 path, maps, transport = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
 source = fs.read(path)
 result = fs.mapreduce(source, parse, listed, partitions=500, split_size=source.size_bytes // maps,
-                      memory="32MB", workers=2, transport=transport)
+                      memory="32MB", workers=2, transport=transport,
+                      codec="zstd" if transport == "http" else None)
 assert result.counters["MAP_TASKS"] >= maps
 assert result.counters["FAILED_ATTEMPTS"] == result.counters["FAILED_SHUFFLE"] == 0
 assert max(each.peak_bytes for each in result.history.outcomes) < (16 + 50) << 20

@@ -4,7 +4,6 @@ Dask's own retries would not bring back a dead worker's files, so the driver doe
 Calls to the cluster run in the background, and their answers are handled in `wait`.
 """
 
-import logging
 import os
 import time
 from collections import deque
@@ -17,7 +16,7 @@ from pickle import loads
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 
-from distributed import Client, KilledWorker
+from distributed import Client
 
 from fastshuffle._core.classes import dumps
 from fastshuffle.config import Config
@@ -25,23 +24,29 @@ from fastshuffle.errors import ConfigError, TaskError
 from fastshuffle.io.paths import is_per_process
 from fastshuffle.io.sink import Output, Part
 from fastshuffle.job.cluster import host
-from fastshuffle.job.cluster.members import Member, in_background, member_of, on_worker
+from fastshuffle.job.cluster.members import (
+    Member,
+    ask_for_workers,
+    first_members,
+    in_background,
+    member_of,
+    on_worker,
+    result_of,
+    slots_for,
+)
 from fastshuffle.job.cluster.results import ResultRemote
 from fastshuffle.job.executor import POLL_SECONDS, Executor
-from fastshuffle.job.job import Job, Site
-from fastshuffle.job.link import Event, Link
+from fastshuffle.job.job import Job
+from fastshuffle.job.link import Event
 from fastshuffle.job.progress import Progress
 from fastshuffle.job.tasks import ReduceTask, Task
 from fastshuffle.shuffle import budget
 from fastshuffle.shuffle.auth import new_secret
 
-WIRE_CODEC = "lz4"  # See `python -m bench.codec_sizes`.
+WIRE_CODEC = "zstd"  # As fast as lz4 in `python -m bench.codec_sizes`, and a third smaller.
 _ROLL_CALL_SECONDS = 0.25
 _FEW_RUNS = 64  # Up to this many travel with each reducer.
-_WARN_SECONDS = 10
 _CLEANUP_SECONDS = 10
-
-_log = logging.getLogger("fastshuffle")
 
 
 class _Attempt(NamedTuple):
@@ -49,20 +54,6 @@ class _Attempt(NamedTuple):
     phase: str
     number: int
     future: Any
-
-
-class _Commit(NamedTuple):
-    """Stands in for a task, so that joining parts moves no data through the client."""
-
-    output: Output
-    parts: list[Part]
-    part_count: int
-    phase: str = "commit"
-    number: int = 0
-
-    def run(self, site: Site, link: Link) -> Output:
-        self.output.commit(self.parts, self.part_count)
-        return self.output
 
 
 class Cluster(Executor):
@@ -75,9 +66,9 @@ class Cluster(Executor):
         self._client = client
         self._name = os.urandom(8).hex()
         self._serials = count()
-        first = self._first_workers()
-        slots = self._slots_for(first)
-        share = budget.share(config, min(self._attempt_bytes(each, slots) for each in first))
+        first = first_members(client, config)
+        slots = slots_for(first, config)
+        share = budget.share(config, min(each.attempt_bytes(config, slots) for each in first))
         super().__init__(config, share, slots, progress)
         self._secret = new_secret()
         self.result_remote = self._remote = ResultRemote(client, self._secret, config.copy_backoff)
@@ -139,7 +130,7 @@ class Cluster(Executor):
         for attempt_id in range(-self.config.max_attempts, 0):
             while not self.has_room():
                 self.wait()
-            self._submit(attempt_id, _Commit(output, parts, part_count))
+            self._submit(attempt_id, host.Commit(output, parts, part_count))
             while not (event := self.wait()) or event.attempt_id != attempt_id:
                 pass
             if event.kind == "done":
@@ -169,30 +160,6 @@ class Cluster(Executor):
             self._remote.close()
             super().release()
 
-    def _first_workers(self) -> list[Member]:
-        while not (workers := self._client.scheduler_info(n_workers=-1)["workers"]):
-            demand = self._ask_for_workers()
-            try:
-                demand.result(_WARN_SECONDS)
-            except TimeoutError:
-                _log.warning("The Dask cluster has no workers: waiting for one")
-                demand.result()
-        return [member_of(address, facts, self.config) for address, facts in workers.items()]
-
-    def _ask_for_workers(self) -> Any:
-        """A task that any worker may run makes an adaptive cluster grow."""
-        return self._client.submit(os.getpid, key=self._key("start"))
-
-    def _slots_for(self, members: Any) -> int:
-        config = self.config
-        limits = [sum(member.threads for member in members), config.workers or 1 << 30]
-        if config.memory:
-            limits.append(int(config.memory) // int(config.sort_buffer or budget.MIN_WORKER_BYTES))
-        return int(max(1, min(limits)))
-
-    def _attempt_bytes(self, member: Member, slots: int) -> int:
-        return min(member.thread_bytes, int(self.config.memory or 1 << 62) // slots)
-
     def _key(self, kind: str) -> str:
         # Dask's dashboard groups tasks by what comes before the hexadecimal part.
         return f"fastshuffle-{kind}-{self._name}{next(self._serials):016x}"
@@ -211,20 +178,11 @@ class Cluster(Executor):
     def _pin(self, member: Member, key: str, priority: int, *call: Any) -> Any:
         return self._client.submit(*call, key=key, workers=[member.address], priority=priority)
 
-    def _outcome_of(self, future: Any) -> futures.Future[Any]:
-        """Give the task's result, or None if Dask dropped the task."""
-
-        async def outcome() -> Any:
-            with suppress(KilledWorker, futures.CancelledError):
-                return await future
-
-        return in_background(self._client, outcome)
-
     def _ask_for_lease(self, member: Member) -> None:
         member.key = key = self._key("lease")
         call = host.take_lease, self._secret, self.config, self._job
         member.lease = self._pin(member, key, 2, *call)
-        self._when(self._outcome_of(member.lease), Cluster._granted, member)
+        self._when(result_of(self._client, member.lease), Cluster._granted, member)
 
     def _granted(self, answer: futures.Future[Any], member: Member) -> None:
         if self._members.get(member.address) is not member:
@@ -249,12 +207,11 @@ class Cluster(Executor):
                 if address not in self._members:
                     self._members[address] = member_of(address, facts, self.config)
                     self._ask_for_lease(self._members[address])
-        self.slots = self._slots_for(self._members.values())
+        self.slots = slots_for(self._members.values(), self.config)
         if self._members:
             self._demand = None
         elif self._demand is None:
-            _log.warning("The Dask cluster has no workers left: waiting for one")
-            self._demand = self._ask_for_workers()
+            self._demand = ask_for_workers(self._client)
         elif self._demand.status == "error":
             self._demand.result()
         if self._progress.enabled:
@@ -277,13 +234,13 @@ class Cluster(Executor):
         if isinstance(task, ReduceTask) and len(task.runs) > _FEW_RUNS:
             changes, shared = self._share(task.runs, member)
             task = replace(task, runs=changes)
-        memory_bytes = self._attempt_bytes(member, self.slots)
+        memory_bytes = member.attempt_bytes(self.config, self.slots)
         call = host.attempt, member.grant, attempt_id, memory_bytes, dumps(task), shared
         # Maps go first: a reducer may hold its thread until they are done.
         future = self._pin(member, self._key(task.phase), int(task.phase == "map"), *call)
         self._running[attempt_id] = _Attempt(member, task.phase, task.number, future)
         member.attempts.add(attempt_id)
-        self._when(self._outcome_of(future), Cluster._ended, attempt_id)
+        self._when(result_of(self._client, future), Cluster._ended, attempt_id)
 
     def _share(self, runs: Sequence[Any], member: Member) -> tuple[Any, Any]:
         """Return how `runs` differ from a copy that workers pass to each other, and that copy."""

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask.config
 from distributed import WorkerPlugin, get_worker
@@ -20,6 +20,7 @@ from distributed.utils import parse_ports
 from fastshuffle._core.interrupts import Stopped, stop_when
 from fastshuffle.config import Config
 from fastshuffle.errors import ConfigError
+from fastshuffle.io.sink import Output, Part
 from fastshuffle.job.job import Job, Site
 from fastshuffle.job.link import STOP, Link
 from fastshuffle.job.shipping import run_attempt
@@ -39,6 +40,20 @@ class Grant:
     key: str
     token: bytes
     url: str
+
+
+class Commit(NamedTuple):
+    """Stands in for a task, so that joining parts moves no data through the client."""
+
+    output: Output
+    parts: list[Part]
+    part_count: int
+    phase: str = "commit"
+    number: int = 0
+
+    def run(self, site: Site, link: Link) -> Output:
+        self.output.commit(self.parts, self.part_count)
+        return self.output
 
 
 class Host(WorkerPlugin):  # type: ignore[misc]

@@ -1,11 +1,16 @@
-"""The driver's view of one worker, and its calls to the cluster. None of them blocks."""
+"""The driver's view of the workers, and its calls to them."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import Future
+import logging
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from inspect import isawaitable
 from typing import Any
+
+from distributed import KilledWorker
 
 from fastshuffle.config import Config
 from fastshuffle.errors import ConfigError
@@ -31,6 +36,9 @@ class Member:
     unsent: list[tuple[int, Any]] = field(default_factory=list)
     exchanging: bool = False
 
+    def attempt_bytes(self, config: Config, slots: int) -> int:
+        return min(self.thread_bytes, int(config.memory or 1 << 62) // slots)
+
 
 def member_of(address: str, facts: dict[str, Any], config: Config) -> Member:
     """Make a member from what the scheduler says of a worker."""
@@ -47,6 +55,26 @@ def member_of(address: str, facts: dict[str, Any], config: Config) -> Member:
     return Member(address, threads, thread_bytes)
 
 
+def first_members(client: Any, config: Config) -> list[Member]:
+    """Wait until the cluster has a worker."""
+    while not (workers := client.scheduler_info(n_workers=-1)["workers"]):
+        ask_for_workers(client).result()
+    return [member_of(address, facts, config) for address, facts in workers.items()]
+
+
+def ask_for_workers(client: Any) -> Any:
+    """Submit a task that any worker may run, which makes an adaptive cluster grow."""
+    logging.getLogger("fastshuffle").warning("The Dask cluster has no workers: waiting for one")
+    return client.submit(os.getpid, pure=False)
+
+
+def slots_for(members: Iterable[Member], config: Config) -> int:
+    limits = [sum(member.threads for member in members), config.workers or 1 << 30]
+    if config.memory:
+        limits.append(int(config.memory) // int(config.sort_buffer or MIN_WORKER_BYTES))
+    return max(1, min(limits))
+
+
 def in_background(client: Any, call: Callable[[], Any]) -> Future[Any]:
     """Run `call` on the client's event loop, where the client's methods give awaitables."""
 
@@ -55,6 +83,16 @@ def in_background(client: Any, call: Callable[[], Any]) -> Future[Any]:
         return await answer if isawaitable(answer) else answer
 
     return asyncio.run_coroutine_threadsafe(run(), client.loop.asyncio_loop)
+
+
+def result_of(client: Any, task: Any) -> Future[Any]:
+    """Give the result of a Dask future, or None if Dask dropped its task."""
+
+    async def result() -> Any:
+        with suppress(KilledWorker, CancelledError):
+            return await task
+
+    return in_background(client, result)
 
 
 def on_worker(client: Any, member: Member, function: Any, *arguments: Any) -> Future[Any]:
