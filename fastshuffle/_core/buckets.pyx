@@ -2,11 +2,12 @@
 
 cimport cython
 from cpython.object cimport Py_LT, PyObject_RichCompareBool
-from libc.stdint cimport INT64_MAX, uint64_t
+from cpython.unicode cimport PyUnicode_DecodeUTF8
+from libc.stdint cimport INT64_MAX, uint8_t, uint64_t
 
 from fastshuffle._core.keys cimport put_key
 from fastshuffle._core.native cimport *
-from fastshuffle._core.scalars cimport contents
+from fastshuffle._core.scalars cimport contents, slice_of
 
 from operator import index
 
@@ -209,3 +210,22 @@ def sample_candidates(items, draw, double wanted, Py_ssize_t known_total):
         if drawn < wanted / max(count, known_total):
             kept.append((drawn, item))
     return count, [each for each in kept if each[0] < wanted / max(count, known_total)]
+
+
+def framed_texts(bytes data not None):
+    """Return the whole texts that `data` starts with, and the bytes that they take.
+
+    Each is UTF-8 after its length, a big-endian int32. A negative length ends them.
+    """
+    cdef fs_slice rest = slice_of(data)
+    cdef const uint8_t *at
+    cdef size_t length
+    texts = []
+    while rest.bytes >= 4:
+        at = rest.data
+        length = <size_t>at[0] << 24 | at[1] << 16 | at[2] << 8 | at[3]
+        if at[0] >= 0x80 or length > rest.bytes - 4:
+            break
+        texts.append(PyUnicode_DecodeUTF8(<const char *>at + 4, length, NULL))
+        rest = fs_slice(at + 4 + length, rest.bytes - 4 - length)
+    return texts, len(data) - rest.bytes

@@ -43,9 +43,17 @@ def _partitioner(rdd: RDD, partitions: int | None, function: Function | None) ->
     )
 
 
+def _reading_in_bulk(stage: RDD) -> RDD:
+    """Speed up the input of a stage of ours, if that is lines of text."""
+    source = getattr(stage, "_prev_jrdd_deserializer", None)
+    if source == pyspark.serializers.UTF8Deserializer(use_unicode=True):
+        stage._prev_jrdd_deserializer = tasks.BulkTextDeserializer()
+    return stage
+
+
 def _union(sources: Sequence[tuple[RDD, Function]], preserve: bool = False) -> Any:
     """The JVM's union of the bytes that each source's function makes of its partitions."""
-    parts = [rdd.mapPartitions(function, preserve) for rdd, function in sources]
+    parts = [_reading_in_bulk(rdd.mapPartitions(function, preserve)) for rdd, function in sources]
     for rdd in parts:
         rdd._bypass_serializer = True
     return reduce(lambda left, right: left.union(right), [rdd._jrdd for rdd in parts])
@@ -174,7 +182,8 @@ def _sample(rdd: RDD, key: Function, partitions: int) -> list[Any] | None:
     """The keys that Spark would draw, in one pass where it takes two. None if `rdd` is empty."""
     wanted = partitions * _SAMPLES_PER_PARTITION
     total = rdd.count() if wanted * rdd.getNumPartitions() > _MAX_SAMPLE_CANDIDATES else 0
-    found = rdd.mapPartitionsWithIndex(partial(tasks.sample, key, wanted, total)).collect()
+    sampling = rdd.mapPartitionsWithIndex(partial(tasks.sample, key, wanted, total))
+    found = _reading_in_bulk(sampling).collect()
     if not (total := sum(count for count, _ in found)):
         return None
     return [key for _, candidates in found for drawn, key in candidates if drawn < wanted / total]

@@ -10,7 +10,7 @@ import pyspark
 from pyspark import shuffle
 from pyspark.rddsampler import RDDSampler
 from pyspark.resultiterable import ResultIterable
-from pyspark.serializers import pack_long
+from pyspark.serializers import UTF8Deserializer, pack_long
 
 from fastshuffle._core import buckets, tables
 from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in, resident_bytes
@@ -35,6 +35,25 @@ class Ranges:
 
     def __call__(self, key: Any) -> int:
         return self.placement()(key)
+
+
+class BulkTextDeserializer(UTF8Deserializer):  # type: ignore[misc]
+    """Reads `textFile` a buffer at a time. Line by line, that costs more than the shuffle."""
+
+    def load_stream(self, stream: Any) -> Any:
+        one_by_one = super().load_stream(stream)
+
+        def batches() -> Iterator[list[str]]:
+            while True:
+                texts, used_bytes = buckets.framed_texts(stream.peek())
+                stream.read(used_bytes)
+                yield texts
+                # What follows runs past the buffer, or is a marker such as the end's.
+                if not (following := list(islice(one_by_one, 1))):
+                    return
+                yield following
+
+        return chain.from_iterable(batches()) if hasattr(stream, "peek") else one_by_one
 
 
 @dataclass(frozen=True)

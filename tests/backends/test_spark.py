@@ -130,6 +130,17 @@ def test_a_sorted_rdd_is_placed_as_sparks_with_or_without_a_count(sc, monkeypatc
     assert ordered.lookup(7919 * 2999 % 3001) == [2999]
 
 
+@pytest.mark.parametrize("use_unicode", [True, False])
+def test_text_of_any_length_is_read_whole(sc, tmp_path, use_unicode):
+    rng = random.Random(1)
+    lines = [rng.choice("aé\0😀") * rng.choice([0, 1, 70, 300]) for _ in range(5000)]
+    lines.insert(2000, "long" * 50_000)
+    (tmp_path / "text").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    with backend.install():
+        found = sc.textFile(str(tmp_path / "text"), 2, use_unicode).sortBy(len).collect()
+    assert found == sorted(lines if use_unicode else map(str.encode, lines), key=len)
+
+
 def test_sort_keys_need_not_be_picklable(sc):
     pairs = sc.range(9000, numSlices=1).map(lambda n: (n, n))
     with backend.install():
@@ -196,6 +207,12 @@ def test_pysparks_own_rdd_doctests(sc, monkeypatch):
             tasks_run.add(1)
             return super()._task()
 
+    def placed_by_a_worker(partitioner, key):
+        """`lookup` hashes on the driver, but this process has not the workers' hash seed."""
+        hashed = sc.parallelize([key], 1).map(partitioner.partitionFunc).first()
+        return hashed % partitioner.numPartitions
+
+    monkeypatch.setattr(pyspark.core.rdd.Partitioner, "__call__", placed_by_a_worker)
     monkeypatch.setattr(backend, "Stage", Counted)
     module, reached, failures = pyspark.core.rdd, set(), []
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
