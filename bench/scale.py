@@ -46,16 +46,18 @@ def filling(partitions: int) -> Any:
 def driver_costs(partitions: int, folder: Path) -> tuple[float, float]:
     """Return the CPU seconds and bytes that one more map costs the client and the scheduler."""
 
-    def job(client: Any, maps: int) -> None:
+    def job(maps: int, **where: Any) -> None:
         (folder / "lines").write_text("x\n" * maps)
-        options = {"client": client, "partitions": partitions, "split_size": 2, "slowstart": 1}
+        options = {"partitions": partitions, "split_size": 2, "slowstart": 1, **where}
         source = fs.read(folder / "lines")
         fs.mapreduce(source, lambda _: [filling(partitions)], "sum", **options).close()
 
+    # The scheduler forgets a finished map, and its own allocations would drown the driver's.
+    job(2, workers=1)
+    few, many = (peak_bytes(partial(job, maps, workers=1)) for maps in (MAPS, 2 * MAPS))
     with cluster_client() as client:
-        job(client, 2)
-        few, many = (partial(job, client, maps) for maps in (MAPS, 2 * MAPS))
-        return cpu_seconds(many) / (2 * MAPS), (peak_bytes(many) - peak_bytes(few)) / MAPS
+        job(2, client=client)
+        return cpu_seconds(partial(job, 2 * MAPS, client=client)) / (2 * MAPS), (many - few) / MAPS
 
 
 def reducer_costs(partitions: int, folder: Path) -> dict[str, float]:
