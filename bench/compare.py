@@ -8,7 +8,7 @@ from typing import Literal
 
 from bench import process
 from bench.contenders.saving import SAMPLE_VARIABLE
-from bench.digests import Agreement
+from bench.digests import Agreement, size_bytes
 from bench.workload import Contender, Files, Workload
 
 Role = Literal["ours", "peer", "extra", "floor", "reference"]
@@ -56,7 +56,7 @@ def line_up(workload: Workload, plan: Plan) -> list[tuple[Contender, Role]]:
         wanted.append((workload.floor, "floor"))
     present = []
     for contender, role in wanted:
-        if missing := contender.missing():
+        if missing := contender.missing() + (contender.input or workload.input).missing():
             print(f"  skipped {contender.name}: not installed: {', '.join(missing)}")
         else:
             present.append((contender, role))
@@ -89,7 +89,7 @@ def compare(workload: Workload, plan: Plan) -> list[Measurement]:
                 agreement.check((source, sample), contender.name, files.output)
 
     entries = [
-        (each, Measurement(each.name, role, input_path(workload, each, plan).stat().st_size))
+        (each, Measurement(each.name, role, size_bytes(input_path(workload, each, plan))))
         for each, role in line_up(workload, plan)
     ]
     for contender, result in entries:

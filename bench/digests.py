@@ -1,6 +1,7 @@
 """Reduces outputs to short values, and fails when two that should be equal differ."""
 
 import hashlib
+import subprocess
 from collections.abc import Callable, Hashable
 from pathlib import Path
 
@@ -16,6 +17,10 @@ def parts(output: Path) -> list[Path]:
     if not output.is_dir():
         return [output]
     return sorted(path for path in output.iterdir() if not path.name.startswith((".", "_")))
+
+
+def size_bytes(path: Path) -> int:
+    return sum(part.stat().st_size for part in parts(path))
 
 
 def ordered(output: Path) -> Hashable:
@@ -35,6 +40,30 @@ def unordered(output: Path) -> Hashable:
         with part.open("rb") as file:
             total += sum(map(hash, file))
     return total
+
+
+def unpacked(program: str) -> Digest:
+    """Like `ordered`, for one file that `program` decompresses."""
+
+    def digest(output: Path) -> Hashable:
+        with output.open("rb") as file:
+            ended = subprocess.run([program, "-dc"], stdin=file, capture_output=True)
+        if ended.returncode:
+            raise BenchError(f"{program} cannot read the output: {ended.stderr.decode()}")
+        return hashlib.sha256(ended.stdout).hexdigest()
+
+    return digest
+
+
+def parquet_rows(output: Path) -> Hashable:
+    """Equal for the same rows in the same order, whatever the columns' names and encodings."""
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    text = pyarrow.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=False)
+    pyarrow.csv.write_csv(pyarrow.parquet.read_table(output), text, options)
+    return hashlib.sha256(text.getvalue()).hexdigest()
 
 
 class Agreement:

@@ -23,4 +23,8 @@ def save_columns(columns, output):
 
     with open(output, "wb") as file:
         for column in columns:
-            np.save(file, np.ascontiguousarray(column[::STEP]))
+            sample = np.ascontiguousarray(column[::STEP])
+            if sample.dtype.kind in "OTU":  # Engines differ in how they hold strings.
+                file.write("\n".join(sample.tolist()).encode())
+            else:
+                np.save(file, sample)

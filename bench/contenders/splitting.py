@@ -9,7 +9,11 @@ BLOCK_BYTES = 1 << 18
 
 
 def blocks(path, share):
-    """Yield one core's share of the file as pieces of text made of whole lines."""
+    """Give one core's share of the file as pieces of text made of whole lines."""
+    return map(bytes.decode, byte_blocks(path, share))
+
+
+def byte_blocks(path, share):
     with open(path, "rb") as file:
         for start in range(share * BLOCK_BYTES, os.path.getsize(path), CORES * BLOCK_BYTES):
             # A block owns the lines that start after its first byte, up to the next block's.
@@ -18,7 +22,7 @@ def blocks(path, share):
                 file.readline()
             left = start + BLOCK_BYTES - file.tell()
             if left >= 0:
-                yield (file.read(left) + file.readline()).decode()
+                yield file.read(left) + file.readline()
 
 
 def on_every_core(function, path):
