@@ -2,45 +2,36 @@
 
 import argparse
 import fnmatch
-import os
 import sys
 from pathlib import Path
 
-from bench import report
+from bench import page, process, report, standings
 from bench.compare import Plan, compare, input_path, line_up
 from bench.digests import BenchError
+from bench.options import HERE, add_common_options
 from bench.verdicts import judge
 from bench.workload import Workload
 from bench.workloads import discover
 
-HERE = Path(__file__).resolve().parent
+PAGE = process.ROOT / "docs" / "benchmarks.md"
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add = parser.add_argument
     add("workloads", nargs="*", metavar="WORKLOAD", help="a name or a pattern (default: all)")
-    add("--scale", type=float, default=1, metavar="F", help="multiplies the inputs' sizes")
-    add("--runs", type=int, default=3, metavar="N", help="timed runs after the warm-up (default 3)")
+    add_common_options(parser)
     add("--peers", default="", metavar="A,B|fastest|all", help="default: those of the target")
-    add(
-        "--data",
-        type=Path,
-        default=os.environ.get("BENCH_DATA") or HERE / "data",
-        metavar="DIR",
-        help="holds inputs, outputs and scratch (default: $BENCH_DATA, or bench/data)",
-    )
     add("--results", type=Path, default=HERE / "results", metavar="DIR", help="holds the JSON")
     add("--inputs-only", action="store_true", help="make the inputs and run nothing")
     add("--peers-only", action="store_true", help="leave fastshuffle's own row out")
     add("--list", action="store_true", help="list the workloads and their peers")
+    add("--page", action="store_true", help="redraw docs/benchmarks.md and run nothing")
     return parser
 
 
 def choose(patterns: list[str], plan: Plan) -> list[Workload]:
     """Return the workloads to run. Raises ValueError for a request that makes no sense."""
-    if plan.runs < 1 or not 0 < plan.scale < float("inf"):
-        raise ValueError("--runs and --scale must be above 0")
     known = discover()
     chosen = {}
     for pattern in patterns or ["*"]:
@@ -79,13 +70,21 @@ def main(argv: list[str] | None = None) -> int:
     if options.list:
         for workload in workloads:
             names = [f"({peer.name})" if peer.extra else peer.name for peer in workload.peers]
-            print(f"{workload.name:<26}{workload.summary}: {', '.join(names) or 'no peers'}")
+            print(f"{workload.name:<30}{workload.summary}: {', '.join(names) or 'no peers'}")
+        return 0
+    if options.page:
+        try:
+            page.redraw(PAGE, standings.newest(options.results, discover()))
+        except BenchError as error:
+            parser.error(str(error))
+        print(f"Redrew {PAGE}")
         return 0
     if options.inputs_only:
         paths = {input_path(w, each, plan) for w in workloads for each, _ in line_up(w, plan)}
         print(*sorted(paths), sep="\n")
         return 0
 
+    process.compile_package()
     outcomes = [run(workload, plan) for workload in workloads]
     if len(outcomes) > 1:
         print("\nSummary")

@@ -1,5 +1,6 @@
 """Runs one command to its end, and measures either its time or its memory."""
 
+import compileall
 import contextlib
 import os
 import signal
@@ -33,6 +34,12 @@ class Peak(NamedTuple):
 
     mib: float
     processes: int
+
+
+def compile_package() -> None:
+    """Do as pip does, or under PYTHONDONTWRITEBYTECODE every run would compile our source."""
+    for folder in ROOT / "fastshuffle", ROOT / "bench" / "contenders":
+        compileall.compile_dir(folder, quiet=1)
 
 
 def seconds(command: Command, environment: Mapping[str, str], log: Path) -> float:

@@ -43,9 +43,9 @@ def print_results(results: list[Measurement]) -> None:
 
 def print_verdicts(outcome: Outcome, label: str = "") -> None:
     if outcome.error:
-        print(f"  {label:<26}FAILED     {outcome.error.splitlines()[0]}")
+        print(f"  {label:<30}FAILED     {outcome.error.splitlines()[0]}")
     for verdict in outcome.verdicts:
-        print(f"  {label:<26}{WORDS[verdict.met]:<11}{verdict.target}: {verdict.measured}")
+        print(f"  {label:<30}{WORDS[verdict.met]:<11}{verdict.target}: {verdict.measured}")
         label = ""
 
 

@@ -1,17 +1,22 @@
 """The benchmark harness notices wrong outputs, and its inputs follow from their seeds."""
 
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 sys.path.append(str(Path(__file__).parent.parent))  # The harness is not installed.
 
+from bench import page, report, standings
 from bench.compare import Measurement, Plan, compare
 from bench.contenders import splitting
-from bench.datasets.text import HUNDRED_LINES
+from bench.contenders.driver_alone import gaps
+from bench.datasets.text import CLICKS, HUNDRED_LINES
 from bench.digests import BenchError, ordered, unordered
+from bench.serial import measure, speedup
 from bench.verdicts import judge
 from bench.workload import Speedup, Workload, shell
 from bench.workloads import discover
@@ -81,8 +86,11 @@ def test_verdicts_use_the_median_per_byte_of_the_stated_peer(seconds, peak_mib, 
 
 @pytest.mark.parametrize("name", INPUTS)
 def test_inputs_follow_from_the_seed(tmp_path, name):
+    if missing := INPUTS[name].missing():
+        pytest.skip(f"needs {missing[0]}")
+
     def contents(folder, seed):
-        return replace(INPUTS[name], seed=seed).make(tmp_path / folder, scale=1e-4).read_bytes()
+        return ordered(replace(INPUTS[name], seed=seed).make(tmp_path / folder, scale=1e-4))
 
     first = contents("first", seed=1)
     assert first == contents("second", seed=1)
@@ -97,3 +105,43 @@ def test_the_pool_peer_reads_each_line_once(tmp_path, monkeypatch, block_bytes):
     path.write_text("\n".join(lines))
     blocks = [block for share in range(splitting.CORES) for block in splitting.blocks(path, share)]
     assert sorted(line for block in blocks for line in block.splitlines()) == sorted(lines)
+
+
+def test_the_page_shows_the_newest_result_at_full_scale(tmp_path):
+    workloads = discover()
+
+    def save(name, seconds, scale=1):
+        results = [
+            Measurement("fastshuffle", "ours", 1, [seconds], 100, 1, checked=True),
+            Measurement(workloads[name].peers[0].name, "peer", 1, [6.0], 900),
+        ]
+        outcome = report.Outcome(workloads[name], results, judge(workloads[name], results))
+        report.save([outcome], Plan(tmp_path, scale), tmp_path)
+
+    save("rows", 5.0)
+    save("rows", 2.0)
+    save("rows", 0.1, scale=0.01)
+    save("survey-join", 8.0)
+    save("growth-sorted", 7.0)
+    path = Path(shutil.copy(Path(__file__).parents[1] / "docs" / "benchmarks.md", tmp_path))
+    page.redraw(path, standings.newest(tmp_path, workloads))
+    text = path.read_text()
+    assert "| 2.00 | sorted 6.00 | 3.00x | 2.50x sorted: met | 100 / 900 |" in text
+    assert "| 8.00 | dict 6.00 | 0.75x | 1.00x dict: **missed** |" in text
+    wins = [line for line in text.splitlines() if line.startswith("- `")]
+    assert wins == ["- `survey-join`: dict is 1.33x as fast, in 900 MiB against our 100."]
+    assert "3.00x sorted" in ElementTree.parse(path.with_suffix(".svg")).getroot().itertext()
+    page.redraw(path, standings.newest(tmp_path, workloads))
+    assert path.read_text() == text
+
+
+def test_serial_time_is_what_no_task_covers():
+    assert gaps([(7, 8), (0, 5), (1, 2), (4, 6), (10, 11)]) == 3
+    assert (speedup(0, 1), speedup(1, 0)) == (64, 1)
+
+
+@pytest.mark.parametrize("program", ["folder", "file", "sort"])
+def test_the_driver_can_be_timed(tmp_path, program):
+    seconds = measure(program, CLICKS.make(tmp_path, scale=1e-4), runs=1)
+    assert seconds["tasks"] >= 2
+    assert all(seconds[stage] > 0 for stage in ("before", "beside", "after", "in tasks"))

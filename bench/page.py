@@ -1,0 +1,109 @@
+"""Rewrites the marked sections of the benchmark page, and its chart."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from bench import chart
+from bench.compare import fastest
+from bench.digests import BenchError
+from bench.report import WORDS
+from bench.standings import Standing
+
+HEADLINES = (
+    "wordcount",
+    "wordcount-batches",
+    "sessions",
+    "sort-random",
+    "sort-prefixes",
+    "rows",
+    "columns-sort",
+    "columns-sum",
+    "stream-cat",
+    "dask-group",
+    "spark-group",
+    "mrjob-group",
+)
+UNMEASURED = "Not measured."
+
+
+def redraw(page: Path, standings: list[Standing]) -> None:
+    if not standings:
+        raise BenchError("there are no results at scale 1 to draw")
+    named = {each.workload.name: each for each in standings}
+    bars = [
+        chart.Bar(name, each.peer.name, each.speed)
+        for name in HEADLINES
+        if (each := named.get(name)) and each.peer and each.speed
+    ]
+    picture = page.with_suffix(".svg")
+    sections = {
+        "chart": f"![{chart.TITLE}]({picture.name})" if bars else UNMEASURED,
+        "workloads": _table(s for name, s in named.items() if not name.startswith("survey-")),
+        "survey": _table(s for name, s in named.items() if name.startswith("survey-")),
+        "peer wins": _wins(standings),
+        "setting": _setting(standings),
+    }
+    text = page.read_text("utf-8")
+    for name, content in sections.items():
+        start, end = f"<!-- {name} -->", f"<!-- end of {name} -->"
+        if not (old := re.search(f"{start}.*?{end}", text, re.DOTALL)):
+            raise BenchError(f"{page} lacks the markers {start} and {end}")
+        text = text.replace(old[0], f"{start}\n\n{content}\n\n{end}")
+    page.write_text(text, "utf-8")
+    if bars:
+        picture.write_text(chart.draw(bars), "utf-8")
+
+
+def _table(standings: Iterable[Standing]) -> str:
+    if not (rows := [_row(each) for each in standings]):
+        return UNMEASURED
+    head = ["Workload", "Ours, s", "Fastest peer, s", "Speed", "Target", "Peak MiB, ours / peer"]
+    lines = [head, ["---", "--:", "---", "--:", "---", "--:"], *rows]
+    return "\n".join(f"| {' | '.join(c.replace('|', '&#124;') for c in row)} |" for row in lines)
+
+
+def _row(standing: Standing) -> list[str]:
+    name = f"`{standing.workload.name}`: {standing.workload.summary}"
+    if not (ours := standing.ours):
+        return [name, "", "", "", "**FAILED**", ""]
+    other = standing.peer or fastest(standing.results, "floor")
+    target, *others = standing.verdicts
+    notes = [f"{target.target}: {WORDS[target.met]}"]
+    notes += [f"{each.target}: {WORDS[each.met]}" for each in others if not each.met]
+    return [
+        name,
+        f"{ours.seconds:.2f}",
+        f"{other.name} {other.seconds:.2f}" if other else "",
+        f"{standing.speed:.2f}x" if standing.speed else "",
+        "; ".join(notes).replace(WORDS[False], "**missed**"),
+        " / ".join(f"{each.peak_mib:.0f}" for each in (ours, other) if each),
+    ]
+
+
+def _wins(standings: list[Standing]) -> str:
+    lines = [
+        f"- `{each.workload.name}`: {each.peer.name} is {1 / each.speed:.2f}x as fast, "
+        f"in {each.peer.peak_mib:.0f} MiB against our {each.ours.peak_mib:.0f}."
+        for each in sorted((s for s in standings if s.beaten), key=lambda each: each.speed)
+    ]
+    return "\n".join(lines) or "In none of the workloads above."
+
+
+def _setting(standings: list[Standing]) -> str:
+    """Results may come from several runs, so each line gives every value that occurs."""
+    runs = [each.run for each in standings]
+    machine = "{processor}, {cores} cores, {memory_mib} MiB, {system}".format_map
+    versions = (
+        version if " " in version else f"{name} {version}"  # A program's line has its name.
+        for run in runs
+        for name, version in run["versions"].items()
+        if version
+    )
+    facts = {
+        "Hardware": (machine(run["hardware"]) for run in runs),
+        "Versions": versions,
+        "Date": (run["date"][:10] for run in runs),
+        "Timed runs of each contender": (str(run["runs"]) for run in runs),
+    }
+    return "\n".join(f"- {name}: {'; '.join(sorted(set(each)))}" for name, each in facts.items())
