@@ -4,6 +4,7 @@ import io
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 _INPUT_BYTES = 1 << 16
@@ -56,6 +57,24 @@ def compressing(raw: Any, compression: str) -> Any:
     import lz4.frame
 
     return lz4.frame.LZ4FrameFile(raw, "wb", content_checksum=True)
+
+
+def window_bytes(head: bytes, compression: str) -> int:
+    """Return the memory that decompressing takes, given the first bytes of xz or zst data."""
+    if compression == "zst":
+        import zstandard
+
+        try:
+            return zstandard.get_frame_parameters(head).window_size
+        except zstandard.ZstdError:
+            return 0
+    import lzma
+
+    for mib in (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024):
+        with suppress(lzma.LZMAError):
+            lzma.LZMADecompressor(memlimit=(mib + 1) << 20).decompress(head, 1)
+            return mib << 20
+    return 0  # It is damaged, which reading will report.
 
 
 def _zstd() -> Any:

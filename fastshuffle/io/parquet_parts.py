@@ -15,6 +15,7 @@ from fastshuffle.io.paths import open_file, remove_file
 pyarrow = load_pyarrow()
 
 _ROW_GROUP_BYTES = 8 << 20
+_DICTIONARY_BYTES = 256 << 10  # Building one takes some twenty times its size.
 _MAX_WAITING_TABLES = 1024
 _CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd", "lz4": "lz4"}
 
@@ -76,7 +77,11 @@ class ParquetWriter(PartWriter):
     def _start_file(self) -> None:
         schema = pyarrow.schema([]) if self.schema is None else self.schema
         self._file = pyarrow.parquet.ParquetWriter(
-            self._raw, schema, compression=codec_of(self._kind), write_page_checksum=True
+            self._raw,
+            schema,
+            compression=codec_of(self._kind),
+            write_page_checksum=True,
+            dictionary_pagesize_limit=_DICTIONARY_BYTES,
         )
 
     def _start_again(self) -> None:

@@ -34,6 +34,7 @@ class InputFile:
         self.stored_bytes = stored_bytes
         self.format, self.compression = kind
         self.options = options
+        self.room_bytes: int | None = None  # What the job sets aside for reading it.
         self._opened = False
 
     @property

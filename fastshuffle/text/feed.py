@@ -77,7 +77,7 @@ class Feed(Input):
     """One split for each core. A split is only a claim on the feed, so all end together."""
 
     def __init__(self, files: Sequence[InputFile], terminator: bytes) -> None:
-        self.files, self._terminator = files, terminator
+        self.input_files, self._terminator = files, terminator
         if all(file.stored_bytes is not None for file in files):
             self.size_bytes = sum(file.size_bytes for file in files)
         self._waiting: deque[tuple[Piece, bytes]] = deque()
@@ -85,10 +85,10 @@ class Feed(Input):
         self._taking = threading.Lock()
 
     def splits(self, plan: Plan) -> Iterator[Any]:
-        known_bytes = sum(file.size_bytes for file in self.files)
+        known_bytes = sum(file.size_bytes for file in self.input_files)
         even_bytes = max(known_bytes // (plan.slots * _PORTIONS_PER_MAP), CHUNK_BYTES)
         portion_bytes = int(plan.config.split_size or min(even_bytes, _PORTION_BYTES))
-        pieces = [piece for file in self.files for piece in cut(file, portion_bytes)]
+        pieces = [piece for file in self.input_files for piece in cut(file, portion_bytes)]
         width = (len(pieces).bit_length() + 7) // 8
         self._waiting += ((piece, n.to_bytes(width, "big")) for n, piece in enumerate(pieces))
         for _ in range(plan.slots):

@@ -13,6 +13,7 @@ from fastshuffle.config import Config
 from fastshuffle.io.assembly import AtOffsets, InTurn
 from fastshuffle.io.pieces import InputFile
 from fastshuffle.job.executor import in_threads
+from fastshuffle.job.footprint import allot
 from fastshuffle.job.job import Attempt, Job
 from fastshuffle.job.plan import SMALL_BYTES
 from fastshuffle.job.result import Result
@@ -32,7 +33,7 @@ _MAX_HELD_PART_BYTES = 16 * MIB
 # A reducer wastes about two blocks of each run, so it should take several times that.
 _MIN_SEGMENT_BYTES = 8 * BLOCK_BYTES
 _MIN_PART_BYTES = 256 << 10
-_READER_BYTES = 2 * BLOCK_BYTES + (8 << 10)
+_READER_BYTES = 2 * BLOCK_BYTES + (10 << 10)
 _MIN_MERGE_FACTOR = 56  # This many readers fit in the fixed overhead.
 
 
@@ -42,9 +43,11 @@ def sort_lines(
     """Sort the lines of `files` into the file `target`, or else onto standard output."""
     feed = Feed(files, order.terminator)
     small = feed.size_bytes is not None and feed.size_bytes <= SMALL_BYTES
-    workers = 0 if small and config.workers is None else budget.worker_count(config)
+    if small and config.workers is None:
+        config = replace(config, workers=0)
+    workers, task_bytes = allot(Job(threaded=True), files, config)
     slots = max(workers, 1)
-    share = budget.share(config, budget.total_memory(config) // slots)
+    share = budget.share(config, task_bytes)
     hold_bytes = min(int(share.memory_bytes * _HOLD_SHARE), 4 * _MAX_HELD_PART_BYTES)
     sized = order.sized_by_totals and not order.unique
     with destination(target, config, sized, hold_bytes * slots) as assembly, closing(feed):

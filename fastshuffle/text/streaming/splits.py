@@ -66,6 +66,7 @@ class Splitting(NamedTuple):
 class StreamInput(Input):
     def __init__(self, paths: Sequence[str], splitting: Splitting) -> None:
         files = [file for path in paths for file in _files(path)]
+        self.input_files = files
         share_bytes = sum(file.stored_bytes or 0 for file in files) // max(splitting.maps, 1)
         split_bytes = max(1, splitting.least_bytes, min(share_bytes, splitting.most_bytes))
         self._splits = [
