@@ -1,12 +1,15 @@
 """Dask bag and PySpark programs, with the backend against the engine's own shuffle."""
 
+from bench.contenders.cores import CORES
 from bench.datasets.text import CLICK_BYTES, CLICKS, write_clicks
 from bench.digests import ordered, unordered
 from bench.inputs import Input
-from bench.workload import Speedup, Workload, script
+from bench.workload import MEMORY_MIB, Speedup, Workload, script
 
 HUNDRED_CLICKS = Input("clicks.log", write_clicks, 100 * CLICK_BYTES, scales=False)
 NEEDS = {"dask": {"modules": ("dask",)}, "spark": {"modules": ("pyspark",), "programs": ("java",)}}
+# Each task has its own budget, and Spark's JVM has its heap besides.
+MEMORY = {"dask": CORES * MEMORY_MIB, "spark": CORES * MEMORY_MIB + 4096}
 
 
 def workload(engine, name, summary, times, program=None, source=CLICKS):
@@ -15,7 +18,9 @@ def workload(engine, name, summary, times, program=None, source=CLICKS):
         f"{engine}-{name}",
         summary,
         source,
-        ours=script("fastshuffle", module, program, "ours", **NEEDS[engine]),
+        ours=script(
+            "fastshuffle", module, program, "ours", memory_mib=MEMORY[engine], **NEEDS[engine]
+        ),
         peers=(script(engine, module, program, "own", **NEEDS[engine]),),
         target=Speedup(times),
         digest=ordered if name == "sort" else unordered,

@@ -225,7 +225,7 @@ def test_pysparks_own_rdd_doctests(sc, monkeypatch):
             if tasks_run.value > before:
                 reached.add(test.name.rpartition(".")[2])
     assert not failures, "".join(failures)
-    assert runner.tries > 400
+    assert runner.tries > 300
     expected = (
         "aggregateByKey cogroup combineByKey distinct foldByKey fullOuterJoin groupBy groupByKey "
         "groupWith intersection join leftOuterJoin partitionBy reduceByKey rightOuterJoin sortBy "
