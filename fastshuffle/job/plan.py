@@ -15,6 +15,8 @@ SMALL_BYTES = 4 * MIB
 NOMINAL_RECORD_BYTES = 64
 
 _MAX_SPLIT_BYTES = 128 * MIB
+# The driver and every reducer hold a few kilobytes for each map.
+_MAX_MAPS = 1024
 _REDUCERS_PER_SLOT = 4
 
 
@@ -61,7 +63,7 @@ class Plan(NamedTuple):
         if not self.input_bytes:
             return int(largest)
         slots = 1 if self.in_caller(self.input_bytes) else self.slots
-        waves = -(-self.input_bytes // int(largest * slots))
+        waves = min(-(-self.input_bytes // int(largest * slots)), max(_MAX_MAPS // slots, 2))
         return max(-(-self.input_bytes // (waves * slots)), 1 if self.workers_asked_for else MIB)
 
     def selections(self, runs: Sequence[Run], size_bytes: int, in_caller: bool) -> list[Selection]:
