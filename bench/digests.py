@@ -55,6 +55,14 @@ def unpacked(program: str) -> Digest:
     return digest
 
 
+def json_values(output: Path) -> Hashable:
+    """Equal for the same JSON Lines in the same order, however numbers are spelled."""
+    import msgspec
+
+    values = msgspec.json.Decoder().decode_lines(output.read_bytes())
+    return hashlib.sha256(msgspec.json.encode(values)).hexdigest()
+
+
 def parquet_rows(output: Path) -> Hashable:
     """Equal for the same rows in the same order, whatever the columns' names and encodings."""
     import pyarrow.csv

@@ -30,7 +30,7 @@ UNMEASURED = "Not measured."
 def redraw(page: Path, standings: list[Standing]) -> None:
     if not standings:
         raise BenchError("there are no results at scale 1 to draw")
-    named = {each.workload.name: each for each in standings}
+    named = {each.workload.name: each for each in sorted(standings, key=_place)}
     bars = [
         chart.Bar(name, each.peer.name, each.speed)
         for name in HEADLINES
@@ -55,6 +55,12 @@ def redraw(page: Path, standings: list[Standing]) -> None:
         picture.write_text(chart.draw(bars), "utf-8")
 
 
+def _place(standing: Standing) -> int:
+    """Put each family of workloads where its headline is, and the others last."""
+    families = [name.partition("-")[0] for name in (*HEADLINES, standing.workload.name)]
+    return families.index(families[-1])
+
+
 def _table(standings: Iterable[Standing]) -> str:
     if not (rows := [_row(each) for each in standings]):
         return UNMEASURED
@@ -73,8 +79,8 @@ def _row(standing: Standing) -> list[str]:
     notes += [f"{each.target}: {WORDS[each.met]}" for each in others if not each.met]
     return [
         name,
-        f"{ours.seconds:.2f}",
-        f"{other.name} {other.seconds:.2f}" if other else "",
+        f"{ours.seconds:.3f}",
+        f"{other.name} {other.seconds:.3f}" if other else "",
         f"{standing.speed:.2f}x" if standing.speed else "",
         "; ".join(notes).replace(WORDS[False], "**missed**"),
         " / ".join(f"{each.peak_mib:.0f}" for each in (ours, other) if each),

@@ -126,8 +126,8 @@ def test_the_page_shows_the_newest_result_at_full_scale(tmp_path):
     path = Path(shutil.copy(Path(__file__).parents[1] / "docs" / "benchmarks.md", tmp_path))
     page.redraw(path, standings.newest(tmp_path, workloads))
     text = path.read_text()
-    assert "| 2.00 | sorted 6.00 | 3.00x | 2.50x sorted: met | 100 / 900 |" in text
-    assert "| 8.00 | dict 6.00 | 0.75x | 1.00x dict: **missed** |" in text
+    assert "| 2.000 | sorted 6.000 | 3.00x | 2.50x sorted: met | 100 / 900 |" in text
+    assert "| 8.000 | dict 6.000 | 0.75x | 1.00x dict: **missed** |" in text
     wins = [line for line in text.splitlines() if line.startswith("- `")]
     assert wins == ["- `survey-join`: dict is 1.33x as fast, in 900 MiB against our 100."]
     assert "3.00x sorted" in ElementTree.parse(path.with_suffix(".svg")).getroot().itertext()

@@ -7,7 +7,7 @@ from bench.datasets.objects import arrays, pairs
 from bench.datasets.orders import orders
 from bench.datasets.real import DICTIONARY, DOCUMENTS, SMALL_FILES, SOURCE, compressed
 from bench.datasets.text import HUNDRED_LINES, MB, PROSE
-from bench.digests import ordered, parquet_rows, unordered, unpacked
+from bench.digests import json_values, ordered, parquet_rows, unordered, unpacked
 from bench.workload import Contender, Overhead, Speedup, Workload, script, shell
 from bench.workloads.small import INTERPRETER
 from bench.workloads.sorts import GNU, GNU_SORT, OURS
@@ -73,7 +73,7 @@ def real_inputs():
     summary = "JSON documents without repeats"
     yield twins("json-distinct", summary, DOCUMENTS, "records.distinct", "dict", ordered)
     summary = "JSON documents by a nested field"
-    yield twins("json-sort", summary, DOCUMENTS, "records.documents", "sorted", ordered)
+    yield twins("json-sort", summary, DOCUMENTS, "records.documents", "sorted", json_values)
     yield twins("small-files", "words of 5,000 files", SMALL_FILES, "text.count words", "pool")
     yield piped("one-gzip", "words of one gzip file", compressed(DICTIONARY, "gz"), "words", "pigz")
 
