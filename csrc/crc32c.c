@@ -11,6 +11,13 @@
 #define HARDWARE
 #define HAS_HARDWARE true
 #define HARDWARE_STEP __crc32cd
+#elif defined(__aarch64__) && defined(__linux__) && !defined(__clang__)
+/* Linux builds assume ARMv8.0, where the instruction is optional. */
+#include <arm_acle.h>
+#include <sys/auxv.h>
+#define HARDWARE __attribute__((target("+crc")))
+#define HAS_HARDWARE (getauxval(AT_HWCAP) & HWCAP_CRC32)
+#define HARDWARE_STEP __crc32cd
 #endif
 
 #define POLYNOMIAL 0x82F63B78u
