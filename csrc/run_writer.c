@@ -33,9 +33,13 @@ fs_status fs_run_writer_init(fs_run_writer *self, fs_run_options options) {
     return fs_run_writer_append(self, (fs_slice){header, sizeof header});
 }
 
+static fs_status move_on(fs_run_writer *self) {
+    return self->options.move ? self->options.move(self->options.owner, errno) : FS_IO;
+}
+
 fs_status fs_run_writer_open(fs_run_writer *self, const char *path) {
     self->fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fail(self, self->fd < 0 ? FS_IO : FS_OK);
+    return fail(self, self->fd < 0 ? move_on(self) : FS_OK);
 }
 
 /* Writes the first `bytes` of `out`. No block may be open. */
@@ -44,10 +48,12 @@ static fs_status flush(fs_run_writer *self, size_t bytes) {
         return FS_OK;
     for (size_t done = 0; done < bytes;) {
         ssize_t written = write(self->fd, self->out.data + done, bytes - done);
-        if (written < 0 && errno == EINTR)
+        if (written < 0) {
+            fs_status status = errno == EINTR ? FS_OK : move_on(self);
+            if (status)
+                return status;
             continue;
-        if (written < 0)
-            return FS_IO;
+        }
         done += (size_t)written;
         self->flushed_bytes += (size_t)written;
     }
@@ -202,8 +208,9 @@ fs_status fs_run_writer_close(fs_run_writer *self) {
         fs_store64(self->out.data + size_offset, size);
     if (self->error.status || self->fd < 0 || fail(self, flush(self, self->out.bytes)))
         return self->error.status;
-    if (pwrite(self->fd, &size, sizeof size, (off_t)size_offset) != sizeof size)
-        return fail(self, FS_IO);
+    while (pwrite(self->fd, &size, sizeof size, (off_t)size_offset) != sizeof size)
+        if (errno != EINTR && fail(self, move_on(self)))
+            return self->error.status;
     int fd = self->fd;
     self->fd = -1;
     return fail(self, close(fd) ? FS_IO : FS_OK);

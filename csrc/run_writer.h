@@ -9,12 +9,16 @@
 /* Compresses `*bytes` at `data` in place and lowers `*bytes`, or leaves both alone. */
 typedef fs_status (*fs_compressor)(void *owner, uint8_t *data, size_t *bytes);
 
+/* After a failed open or write, gives `fd` another file with the same `flushed_bytes`. */
+typedef fs_status (*fs_mover)(void *owner, int os_error);
+
 typedef struct {
     void *owner;
     fs_compressor compress; /* Optional. */
     uint8_t codec;
     bool separators; /* Whether the index lets readers find keys, not only partitions. */
     bool suffixed;
+    fs_mover move; /* Optional. */
 } fs_run_options;
 
 typedef struct {

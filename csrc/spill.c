@@ -36,6 +36,7 @@ void fs_spill_start(fs_spill *self, fs_region region, fs_source *source, fs_run_
     *self = (fs_spill){.region = region,
                        .source = source,
                        .writer = writer,
+                       .process = getpid(),
                        .mutex = PTHREAD_MUTEX_INITIALIZER,
                        .finished = PTHREAD_COND_INITIALIZER};
     self->threaded = region.data_bytes >= THREAD_WORTHY_BYTES && start_thread(self);
@@ -61,7 +62,7 @@ bool fs_spill_wait(fs_spill *self, unsigned milliseconds) {
 }
 
 void fs_spill_join(fs_spill *self) {
-    if (!self->threaded)
+    if (!self->threaded || self->process != getpid())
         return;
     self->cancelled = true;
     pthread_join(self->thread, NULL);

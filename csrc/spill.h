@@ -6,6 +6,7 @@
 #include "run_writer.h"
 #include "sort.h"
 #include <pthread.h>
+#include <unistd.h>
 
 typedef struct {
     fs_region region;
@@ -13,6 +14,7 @@ typedef struct {
     fs_run_writer *writer;
     atomic_bool cancelled, done;
     bool threaded;
+    pid_t process; /* A forked child has a copy of this, but not the thread. */
     pthread_t thread;
     pthread_mutex_t mutex;
     pthread_cond_t finished;

@@ -11,7 +11,8 @@ cdef class Collector:
     cdef Form _form
     cdef object _partitioner, _order, _failure
     cdef int _side
-    cdef bint _keep_keys, _reverse, _busy
+    cdef bint _keep_keys, _reverse
+    cdef long _busy  # The thread that is adding, if one is.
     cdef readonly Py_ssize_t position
 
     cdef int enter(self) except -1

@@ -3,6 +3,7 @@
 cimport cython
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
+from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
 
@@ -128,7 +129,7 @@ cdef class Collector:
             raise ClosedError("no more records can be added: the writer is closed")
         if self._busy:
             raise RuntimeError("this writer is already in use, by another thread or a callback")
-        self._busy = True
+        self._busy = PyThread_get_thread_ident()
         return 0
 
     cdef bint takes_encoded(self) noexcept:
@@ -238,7 +239,8 @@ cdef class Collector:
                 if not self.position % 4096:
                     check_interrupts()
         finally:
-            self._busy = False
+            if self._busy == PyThread_get_thread_ident():  # Another may have got in at a Bulk.
+                self._busy = False
 
     def select(self, items, key, value):
         """Add one record for each item. `key`, `value` and `order` all see the whole item.

@@ -258,6 +258,7 @@ cdef extern from "run_writer.h" nogil:
         uint8_t codec
         bint separators
         bint suffixed
+        fs_status (*move)(void *, int) noexcept nogil
 
     ctypedef struct fs_run_writer:
         int fd

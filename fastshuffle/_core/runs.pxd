@@ -5,7 +5,7 @@ from fastshuffle._core.sources cimport Owner
 
 cdef class BlockWriter(Owner):
     cdef fs_run_writer c
-    cdef object _compress, _make_path
+    cdef object _compress, _make_path, _move
     cdef size_t _memory_bytes
     cdef bint _closed
     cdef readonly object path

@@ -23,6 +23,7 @@ class BlockWriter:
         codec: int = 0,
         separators: bool = False,
         suffixed: bool = False,
+        move: Callable[[OSError, int], tuple[str, int]] | None = None,
     ) -> None: ...
     def __buffer__(self, flags: int, /) -> memoryview: ...
     @property

@@ -3,6 +3,7 @@
 from cpython.buffer cimport PyBUF_READ, PyBuffer_FillInfo
 from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.string cimport memcpy
+from posix.unistd cimport close
 
 from fastshuffle._core.interrupts cimport check_interrupts
 from fastshuffle._core.native cimport *
@@ -41,10 +42,24 @@ cdef fs_status compress_block(void *owner, uint8_t *data, size_t *size) noexcept
     return FS_OK
 
 
+cdef fs_status move_file(void *owner, int number) noexcept with gil:
+    cdef BlockWriter self = <BlockWriter>owner
+    cdef int left = self.c.fd
+    try:
+        cause = OSError(number, os.strerror(number))
+        self.path, self.c.fd = self._move(cause, self.c.flushed_bytes)
+    except BaseException as error:
+        return self.fail(error)
+    if left >= 0:
+        close(left)
+    return FS_OK
+
+
 cdef class BlockWriter(Owner):
     """Order: write (any number), finish, close.
 
     The run stays in memory up to `memory_bytes`, and then moves to the file `make_path()`.
+    If that cannot be written, `move(cause, size)` may give the path and descriptor of a copy.
     A closed run that is still in memory is this object's buffer.
     """
 
@@ -54,12 +69,14 @@ cdef class BlockWriter(Owner):
 
     def __init__(
         self, make_path, size_t memory_bytes, explain, *, compress=None, uint8_t codec=0,
-        bint separators=False, bint suffixed=False,
+        bint separators=False, bint suffixed=False, move=None,
     ):
-        options = fs_run_options(<void *>self, NULL, codec, separators, suffixed)
+        options = fs_run_options(<void *>self, NULL, codec, separators, suffixed, NULL)
+        if move is not None:
+            options.move = move_file
         if compress is not None:
             options.compress = compress_block
-        self._compress, self._explain = compress, explain
+        self._compress, self._explain, self._move = compress, explain, move
         self._make_path, self._memory_bytes = make_path, memory_bytes
         self._closed = False
         self.check(fs_run_writer_init(&self.c, options))
@@ -144,6 +161,8 @@ cdef class BlockWriter(Owner):
         self._closed = True
         with nogil:
             status = fs_run_writer_close(&self.c)
+        if status:
+            fs_run_writer_free(&self.c)
         self.check(status)
         if self.path is not None:
             fs_run_writer_free(&self.c)

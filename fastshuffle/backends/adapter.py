@@ -162,7 +162,7 @@ class Task:
         config = replace(self.config, memory=memory)
         scratch = fs.Scratch.of(config)
         try:
-            with fs.Writer(scratch.new_path("sorted"), config=config) as writer:
+            with fs.Writer(scratch, config=config) as writer:
                 writer.extend(pairs)
             if self.on_spill:
                 self.on_spill(writer.counters["MAP_OUTPUT_BYTES"], os.path.getsize(writer.output))

@@ -145,8 +145,7 @@ class Shuffle:
             return head
         config = self._task().config
         memory = max(min(int(config.memory or 0), _MAX_WRITER_BYTES), int(config.sort_buffer or 0))
-        path = scratch.new_path("groupby")
-        with fs.Writer(path, self.partitions, raw=True, config=config, memory=memory) as writer:
+        with fs.Writer(scratch, self.partitions, raw=True, config=config, memory=memory) as writer:
             for partition, data in chain(head, blocks):
                 writer.add(b"", data, partition)
         # A cluster copies and spills results, so there the file waits for the scratch space.

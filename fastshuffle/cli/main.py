@@ -42,6 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         message = "\n  ".join([str(error), *getattr(error, "__notes__", ())])
         print(f"fastshuffle {argv[0]}: {message}", file=sys.stderr)
         return int(getattr(command, "ERROR_STATUS", 1))
+    except MemoryError as error:
+        print(f"fastshuffle {argv[0]}: {str(error) or 'out of memory'}", file=sys.stderr)
+        return int(getattr(command, "ERROR_STATUS", 1))
     except BrokenPipeError:
         return _die_of(signal.SIGPIPE)
     except KeyboardInterrupt:

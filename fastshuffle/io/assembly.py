@@ -14,7 +14,7 @@ from itertools import accumulate
 from typing import Any
 
 from fastshuffle._core.files import reserve
-from fastshuffle._core.interrupts import check_interrupts
+from fastshuffle._core.interrupts import check_interrupts, stop_when
 from fastshuffle.io.compression import compressing
 from fastshuffle.io.parts import writing
 
@@ -35,6 +35,7 @@ def write_at(descriptor: int, offset: int, size_bytes: int, produce: Producer) -
     block = memoryview(bytearray(min(BLOCK_BYTES, size_bytes + 1)))
     at = offset
     while count := produce(block[: BLOCK_BYTES - at % BLOCK_BYTES]):
+        check_interrupts()
         data = block[:count]
         while data:
             done = os.pwrite(descriptor, data, at)
@@ -57,8 +58,10 @@ def append_all(path: str, pieces: Sequence[tuple[str, int]]) -> None:
         if sum(sizes) > _THREAD_WORTHY_BYTES:
             from concurrent.futures import ThreadPoolExecutor
 
-            pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_MOVERS))
+            stop, count = threading.Event(), min(os.cpu_count() or 1, _MAX_MOVERS)
+            pool = ThreadPoolExecutor(count, initializer=stop_when, initargs=(stop,))
             stack.callback(pool.shutdown, cancel_futures=True)
+            stack.callback(stop.set)
             each = pool.map
         list(each(move, pieces, sizes, accumulate(sizes, initial=sink.seek(0, os.SEEK_END))))
 

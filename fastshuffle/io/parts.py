@@ -14,7 +14,7 @@ from fastshuffle._core.formatter import (
 )
 from fastshuffle._core.lines import split_text
 from fastshuffle._core.rows import fold
-from fastshuffle.errors import OutputError
+from fastshuffle.errors import OutputError, ShuffleError
 from fastshuffle.io.compression import compressing
 from fastshuffle.io.formats import DELIMITERS, Kind
 from fastshuffle.io.paths import is_url, open_file, remove_file
@@ -38,7 +38,7 @@ def writing(target: str) -> Iterator[None]:
     """Name the output in an error from the disk or store."""
     try:
         yield
-    except (OutputError, BrokenPipeError):
+    except (ShuffleError, BrokenPipeError):
         raise
     except OSError as error:
         raise OutputError(f"cannot write {target}: {error.strerror or error}") from error
@@ -53,6 +53,7 @@ class PartWriter:
         self._kind = kind
         self._target = target
         self._raw = open_file(path, "wb")
+        self._process = os.getpid()
 
     def write(self, records: list[Any]) -> None:
         raise NotImplementedError
@@ -70,10 +71,20 @@ class PartWriter:
         raise NotImplementedError
 
     def abort(self) -> None:
+        is_forked = self._process != os.getpid()
+        if is_forked:  # The file is the parent's, so what is buffered here must not reach it.
+            with suppress(OSError, ValueError), open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._raw.fileno())
+        with suppress(OSError, ValueError):
+            self._let_go()
         with suppress(OSError, ValueError):
             self._raw.close()
-        with suppress(OSError):
-            remove_file(self._path)
+        if not is_forked:
+            with suppress(OSError):
+                remove_file(self._path)
+
+    def _let_go(self) -> None:
+        """Close whatever writes to the file, for an abort."""
 
 
 class TextWriter(PartWriter):
@@ -129,11 +140,9 @@ class TextWriter(PartWriter):
             self._raw.close()
         return Part(self._number, self._path, size_bytes, self._header_bytes, self._columns)
 
-    def abort(self) -> None:
-        with suppress(OSError, ValueError):
-            self._end_member()
+    def _let_go(self) -> None:
         self._formatter = None
-        super().abort()
+        self._end_member()
 
     def _emit(self, data: Any) -> None:
         with writing(self._target):

@@ -8,6 +8,7 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+from fastshuffle._core.flat import Flat
 from fastshuffle.errors import ConfigError, MissingInputError
 from fastshuffle.io.chunks import Chunk, read_chunks
 from fastshuffle.io.formats import kind_of
@@ -108,6 +109,10 @@ class Files:
         self.is_seekable = all(file.is_plain for file in files)
         self.first_path = files[0].path
 
+    @property
+    def members(self) -> list[InputFile]:
+        return self._files
+
     def __repr__(self) -> str:
         more = f" and {len(self._files) - 1} more" if len(self._files) > 1 else ""
         return f"<Files {self.first_path}{more}>"
@@ -115,7 +120,7 @@ class Files:
     def __iter__(self) -> Iterator[Any]:
         whole = Split([Piece(file, file.size_bytes) for file in self._files])
         batches = (batch.records for batch in whole.read())
-        return batches if self.batches else chain.from_iterable(batches)
+        return batches if self.batches else Flat(batches)
 
     def common_schema(self) -> Any:
         """Return the Arrow schema of Parquet files, or None if they differ."""

@@ -1,12 +1,12 @@
 """Where a reducer's records go: into a stored part of the Result, or into the output's files."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from fastshuffle._core.sources import Source
 from fastshuffle.io.sink import Part
 from fastshuffle.job.job import Attempt
+from fastshuffle.shuffle.new_file import ScratchFile
 from fastshuffle.shuffle.runs import StoredRun
 from fastshuffle.shuffle.workspace import Batches, RunWriter
 
@@ -15,10 +15,10 @@ def store(
     attempt: Attempt, records: Source, progress: Callable[[], None] | None = None
 ) -> StoredRun:
     site = attempt.site
-    path = partial(site.results.new_path, "result")
+    file = ScratchFile(site.results, "result")
     # The index of one partition has marks throughout, where a later job can split it.
     layout = site.job.layout._replace(partitions=1)
-    with RunWriter(path, attempt.memory_bytes, layout, site.config.codec) as writer:
+    with RunWriter(file, attempt.memory_bytes, layout, site.config.codec) as writer:
         writer.blocks.write(records, progress)
         run = writer.finish()
     return StoredRun(run.output.at(site.url)) if site.serves_results else run

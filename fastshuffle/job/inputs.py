@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from itertools import chain, count, islice
@@ -12,10 +12,12 @@ from fastshuffle._core.collector import Bulk
 from fastshuffle._core.encoder import Encoder
 from fastshuffle._core.spool import Spool
 from fastshuffle.errors import ConfigError, RecordError
+from fastshuffle.io.pieces import InputFile
 from fastshuffle.io.source import Batch, Files, Split
 from fastshuffle.job.plan import NOMINAL_RECORD_BYTES, Plan
 from fastshuffle.job.result import Result
 from fastshuffle.job.stored import Shelf
+from fastshuffle.shuffle.new_file import ScratchFile
 from fastshuffle.shuffle.runs import StoredSegment
 from fastshuffle.shuffle.workspace import Layout, RunWriter
 
@@ -34,6 +36,7 @@ class Input:
     nominal_bytes: int | None = None
     is_in_memory = False  # Its records are the caller's objects or arrays.
     is_local = False  # It is best consumed in the caller.
+    input_files: Sequence[InputFile] = ()
 
     def splits(self, plan: Plan) -> Iterator[Any]:
         """Yield splits: each has `size_bytes`, `local_only`, and `read()`, which gives Batches."""
@@ -59,7 +62,7 @@ def input_of(source: Any, *, maps_in_workers: bool = True) -> Input:
 
 class FileInput(Input):
     def __init__(self, files: Files) -> None:
-        self.files = files
+        self.files, self.input_files = files, files.members
         self.size_bytes = self.nominal_bytes = files.size_bytes
 
     def splits(self, plan: Plan) -> Iterator[Any]:
@@ -249,7 +252,7 @@ class IterableInput(Input):
     def _spool(
         self, plan: Plan, items: Iterator[Any], limit: int
     ) -> tuple[StoredSegment, list[Any]]:
-        with RunWriter(partial(plan.scratch.new_path, "items"), 0, Layout(), None) as writer:
+        with RunWriter(ScratchFile(plan.scratch, "items"), 0, Layout(), None) as writer:
             spool = Spool(writer.blocks, Encoder(plan.classes))
             spool.take(items, limit, min(plan.split_bytes, _MAX_CHUNK_BYTES))
             segment = writer.finish().whole()

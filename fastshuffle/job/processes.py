@@ -20,7 +20,8 @@ from fastshuffle.job.executor import POLL_SECONDS, Executor
 from fastshuffle.job.link import Event
 from fastshuffle.job.shipping import interpreter_settings, module_places
 from fastshuffle.job.tasks import Task
-from fastshuffle.shuffle.scratch import write_failure
+from fastshuffle.shuffle import termination
+from fastshuffle.shuffle.new_file import ScratchFile
 
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; from fastshuffle.job.worker import main; main()"
 _EXIT_SECONDS = 5
@@ -41,6 +42,7 @@ class _Worker:
                 pass_fds=[theirs.fileno()],
                 process_group=0,
             )
+        termination.register(self.kill)
         self.attempt_id: int | None = None
         self.task: Task | None = None
 
@@ -69,6 +71,7 @@ class _Worker:
                 self.process.wait(seconds)
         finally:
             self.kill()
+            termination.unregister(self.kill)
             self.connection.close()
         status = self.process.wait()
         if status >= 0:
@@ -132,7 +135,6 @@ class Processes(Executor):
 
     def _store_site(self) -> Any:
         """Pickle the job to a file, so that a large one holds up no worker's start."""
-        path = self.work.new_path("job")
         try:
             site = dumps(self._site)
         except OSError:
@@ -142,12 +144,9 @@ class Processes(Executor):
                 f"the job's functions cannot be sent to workers ({error}): make what they use "
                 "inside them, or run them in this process with workers=0"
             ) from error
-        try:
-            with open(path, "xb") as file:
-                pickle.dump((module_places(), interpreter_settings(), site), file)
-        except OSError as error:
-            raise write_failure(path, error, 0) from error
-        return path, sys.argv, self._progress.enabled
+        stored = pickle.dumps((module_places(), interpreter_settings(), site))
+        path = ScratchFile(self.work, "job").write([stored])
+        return path, self.work.folders, sys.argv, self._progress.enabled
 
     def _receive(self, worker: _Worker) -> None:
         try:

@@ -3,9 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
+from fastshuffle._core.flat import Flat
 from fastshuffle.config import Config
 from fastshuffle.errors import ClosedError
 from fastshuffle.io.sink import Output
@@ -72,7 +72,7 @@ class Result:
     def __iter__(self) -> Iterator[Any]:
         if (files := self.files) is not None:
             return iter(files)
-        return chain.from_iterable(self.batches())
+        return Flat(self.batches())
 
     def batches(self) -> Iterator[list[Any]]:
         """Give the stored records a list at a time."""

@@ -1,5 +1,6 @@
 """Takes a job from its sources to its Result."""
 
+import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from fastshuffle.io.paths import is_url
 from fastshuffle.io.sink import Output
 from fastshuffle.job.driver import Driver
 from fastshuffle.job.executor import Executor, Threads
+from fastshuffle.job.footprint import allot
 from fastshuffle.job.inputs import Input
 from fastshuffle.job.job import Job
 from fastshuffle.job.plan import Plan
@@ -20,7 +22,7 @@ from fastshuffle.job.progress import Progress
 from fastshuffle.job.result import History, Result
 from fastshuffle.job.stored import ResultPart, Shelf
 from fastshuffle.job.tasks import Outcome
-from fastshuffle.shuffle import budget
+from fastshuffle.shuffle import budget, termination
 from fastshuffle.shuffle.key_ranges import key_ranges
 from fastshuffle.shuffle.tally import COUNTERS
 
@@ -34,10 +36,11 @@ def output_of(target: Any, config: Config) -> Output | None:
 
 
 def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = None) -> Result:
-    start = time.time()
-    workers = 0 if job.resident and not job.threaded else budget.worker_count(config)
+    start, process = time.time(), os.getpid()
+    files = [file for each in inputs for file in each.input_files]
+    workers, task_bytes = allot(job, files, config)
     progress = Progress(config.progress)
-    executor = _executor(job, config, workers, progress, client)
+    executor = _executor(job, config, workers, task_bytes, progress, client)
     sizes = [each.size_bytes for each in inputs]
     plan = Plan(
         job,
@@ -55,7 +58,7 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
     driver = Driver(plan, executor, progress, splits)
     output = job.output
     try:
-        with closing(progress), closing(splits):
+        with termination.watching(), closing(progress), closing(splits):
             executor.open(job)
             if output and not is_url(output.staging):
                 executor.work.guard(output.staging)
@@ -66,13 +69,17 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
             part_count = job.partitions if output.is_folder else len(reducers)
             output = executor.commit(output, made, part_count or 1)
         executor.close(keep_work=job.reduces_lazily)
-    except BaseException:
+    except BaseException as error:
+        if os.getpid() != process:  # A callback forked, and all of this is its parent's.
+            raise
         try:
             executor.close()
         finally:
             executor.release()
             if output:
                 output.abort()
+        if isinstance(error, StopIteration):  # It would end the caller's loop as if all were well.
+            raise RuntimeError("a callback raised StopIteration") from error
         raise
 
     shelf = Shelf(
@@ -112,13 +119,15 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
     )
 
 
-def _executor(job: Job, config: Config, workers: int, progress: Progress, client: Any) -> Executor:
+def _executor(
+    job: Job, config: Config, workers: int, task_bytes: int, progress: Progress, client: Any
+) -> Executor:
     if client is not None:
         from fastshuffle.job.cluster import Cluster
 
         return Cluster(config, progress, client)
     slots = max(workers, 1)
-    share = budget.share(config, budget.total_memory(config) // slots, slots if job.threaded else 1)
+    share = budget.share(config, task_bytes, slots if job.threaded else 1)
     if share.sort_bytes > share.memory_bytes and config.memory:
         raise ConfigError(
             f"{slots} sort buffers of {share.sort_bytes} bytes do not fit in memory "

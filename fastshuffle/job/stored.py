@@ -1,7 +1,6 @@
 """The parts of a Result, and how their records are read."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from fastshuffle._core.sources import Source
@@ -9,6 +8,7 @@ from fastshuffle.config import Config
 from fastshuffle.shuffle import budget
 from fastshuffle.shuffle.map_output import MapOutput
 from fastshuffle.shuffle.merging import open_merged
+from fastshuffle.shuffle.new_file import ScratchFile
 from fastshuffle.shuffle.remote import Remote
 from fastshuffle.shuffle.runs import Run, Selection, StoredRun, StoredSegment
 from fastshuffle.shuffle.scratch import Scratch
@@ -38,7 +38,9 @@ class Shelf(NamedTuple):
         scratch = self.scratch or Scratch.of(self.config)
         workspace = Workspace(self.config, budget.share(self.config, 0), scratch, self.layout)
         workspace.group_bytes = self.spare_bytes
-        return iter(workspace.reading(source, self.shape, self._restore).take, [])
+        reading = workspace.reading(source, self.shape, self._restore)
+        while batch := reading.take():
+            yield batch
 
     def _restore(self, payload: bytes) -> Values:
         import pickle
@@ -75,10 +77,8 @@ class ResultPart(NamedTuple):
             or run.whole().in_memory
             or (self.selection != Selection())
         ):
-            path = partial(scratch.new_path, "result")
-            with RunWriter(
-                path, 0, shelf.layout._replace(partitions=1), shelf.config.codec
-            ) as writer:
+            file, layout = ScratchFile(scratch, "result"), shelf.layout._replace(partitions=1)
+            with RunWriter(file, 0, layout, shelf.config.codec) as writer:
                 writer.blocks.write(self.open())
                 run = writer.finish()
         # A cut between blocks could divide a group.

@@ -13,20 +13,24 @@ from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
-from fastshuffle._core.interrupts import stop_when
+from fastshuffle._core.interrupts import end_group_after, stop_when
 from fastshuffle.job.job import Site
 from fastshuffle.job.link import Link
 from fastshuffle.job.shipping import CallersModules, run_attempt
 from fastshuffle.job.tasks import Outcome
 from fastshuffle.shuffle.scratch import sweep
 
+# For the listener to sweep in, once the driver has gone.
+_GRACE_SECONDS = 2
+
 
 def main() -> None:
+    process, driver = os.getpid(), os.getppid()
     connection = Connection(int(sys.argv[1]))
     os.set_inheritable(connection.fileno(), False)
     try:
-        site_path, sys.argv, reports = connection.recv()
-    except EOFError:
+        site_path, folders, sys.argv, reports = connection.recv()
+    except (EOFError, OSError):
         return
     orders: SimpleQueue[Any] = SimpleQueue()
     sending = threading.Lock()
@@ -36,12 +40,16 @@ def main() -> None:
             connection.send_bytes(message)
 
     report = (lambda done: send(pickle.dumps(done))) if reports else None
-    arguments = connection, orders, report, site_path
+    arguments = connection, orders, report, folders
     threading.Thread(target=_listen, args=arguments, daemon=True).start()
+    # The listener hears nothing if a callback keeps the GIL, or the driver's fork its socket.
+    threading.Thread(target=end_group_after, args=(driver, _GRACE_SECONDS), daemon=True).start()
     while order := orders.get():
         attempt_id, task, link = order
         stop_when(link.stop)
         event = run_attempt(attempt_id, partial(_run, site_path, task, link))
+        if os.getpid() != process:  # A callback forked, and its child has unwound to here.
+            os._exit(1)
         for stream in (sys.stdout, sys.stderr):
             with suppress(Exception):
                 stream.flush()
@@ -66,7 +74,9 @@ def _load_site(path: str) -> Site:
     return site
 
 
-def _listen(connection: Connection, orders: SimpleQueue[Any], report: Any, site_path: str) -> None:
+def _listen(
+    connection: Connection, orders: SimpleQueue[Any], report: Any, folders: list[str]
+) -> None:
     link = Link()
     try:
         while (message := connection.recv())[0] != "exit":
@@ -79,5 +89,6 @@ def _listen(connection: Connection, orders: SimpleQueue[Any], report: Any, site_
     except (EOFError, OSError):
         # The driver was killed. Its locks go a moment after its socket.
         time.sleep(0.05)
-        sweep(os.path.dirname(os.path.dirname(site_path)))
+        for folder in folders:
+            sweep(os.path.dirname(folder))
         os.killpg(0, signal.SIGKILL)

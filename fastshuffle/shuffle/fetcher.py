@@ -3,16 +3,16 @@
 import mmap
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 
 from fastshuffle._core.interrupts import Stopped, check_interrupts
 from fastshuffle.errors import ConfigError, ScratchError, ShuffleError
 from fastshuffle.shuffle.fetch_queue import Fetch, FetchQueue
 from fastshuffle.shuffle.merge_manager import MergeManager
+from fastshuffle.shuffle.new_file import ScratchFile
 from fastshuffle.shuffle.remote import Arriving, Backoff, Remote
 from fastshuffle.shuffle.runs import Run, Segment, Selection, StoredRun, StoredSegment
-from fastshuffle.shuffle.scratch import remove_file, write_failure
 from fastshuffle.shuffle.workspace import Workspace
 
 DEFAULT_COPIES = 5
@@ -222,13 +222,13 @@ class Fetcher:
             copy = segment.copied_to(buffer)
             copy.blocks().check()
             return copy
-        path = self._workspace.scratch.new_path("fetched")
+        file = ScratchFile(self._workspace.scratch, "fetched")
+        path = file.write(_pieces(data, segment.size_bytes))
         try:
-            _download(data, path, segment.size_bytes)
             copy = segment.copied_to(path)
             copy.blocks().check()
         except BaseException:
-            remove_file(path)
+            file.remove()
             raise
         with self._changed:
             self._counters["SEGMENTS_FETCHED_TO_DISK"] += 1
@@ -243,14 +243,8 @@ def _allocate(size: int) -> memoryview:
     return memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANON | populate))
 
 
-def _download(data: Arriving, path: str, size: int) -> None:
+def _pieces(data: Arriving, size: int) -> Iterator[memoryview]:
     buffer = memoryview(bytearray(min(size, _COPY_BYTES)))
-    written = 0
-    try:
-        with open(path, "xb") as file:
-            while written < size:
-                piece = buffer[: size - written]
-                data.readinto(piece)
-                written += file.write(piece)
-    except OSError as error:
-        raise write_failure(path, error, written) from error
+    for start in range(0, size, _COPY_BYTES):
+        data.readinto(piece := buffer[: size - start])
+        yield piece

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
 from typing import Any
 
+from fastshuffle._core.flat import Flat
 from fastshuffle.config import Config, checked_count, configure
 from fastshuffle.errors import ClosedError, ConfigError, LostOutputError
 from fastshuffle.shuffle import budget
@@ -93,11 +93,11 @@ class Reader:
                 self._remote.close()
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        return chain.from_iterable(self._batches("pairs"))
+        return Flat(self._batches("pairs"))
 
     def groups(self) -> Iterator[tuple[Any, Any]]:
         """Give (key, values) for each key."""
-        return chain.from_iterable(self._batches("groups"))
+        return Flat(self._batches("groups"))
 
     def close(self) -> None:
         self._segments = None

@@ -31,7 +31,7 @@ Page = tuple[Mark, int, int, int]
 Place = Any
 
 _FETCH_BYTES = 1 << 20
-_READER_BYTES = 8 << 10
+_READER_BYTES = 10 << 10
 _BUFFER_SAMPLES = 256
 
 
@@ -67,7 +67,7 @@ class StoredSegment:
     end: int
     records: int
     selection: Selection = Selection()  # noqa: RUF009
-    temporary: bool = False
+    owner: int = 0  # If it is temporary, the process that removes it.
 
     @property
     def size_bytes(self) -> int:
@@ -84,7 +84,7 @@ class StoredSegment:
         return _READER_BYTES + block_bytes + min(max(block_bytes, BLOCK_BYTES), self.size_bytes)
 
     def copied_to(self, place: Place) -> "StoredSegment":
-        return replace(self, place=place, begin=0, end=self.size_bytes, temporary=True)
+        return replace(self, place=place, begin=0, end=self.size_bytes, owner=os.getpid())
 
     def blocks(self) -> BlockReader:
         decompressor = cache(lambda number: codecs.by_number(number).decompressor())
@@ -105,7 +105,7 @@ class StoredSegment:
         return KeyRange(self.blocks(), low, high or None) if low or high else self.blocks()
 
     def discard(self) -> None:
-        if self.temporary and isinstance(self.place, str):
+        if self.owner == os.getpid() and isinstance(self.place, str):
             remove_file(self.place)
 
 
@@ -120,10 +120,8 @@ class StoredRun:
         self.memory_bytes = 0 if isinstance(self.place, str) else self.size_bytes
 
     def whole(self, temporary: bool = False) -> StoredSegment:
-        end = self.output.blocks_end
-        return StoredSegment(
-            self.output, self.place, HEADER.size, end, self.records, temporary=temporary
-        )
+        end, owner = self.output.blocks_end, os.getpid() if temporary else 0
+        return StoredSegment(self.output, self.place, HEADER.size, end, self.records, owner=owner)
 
     def segment(
         self, selection: Selection, read: Callable[[int, int], bytes] | None = None
@@ -134,8 +132,7 @@ class StoredRun:
         # A key can lie inside the blocks after a mark, but a partition always starts at one.
         first = before if selection.low[1] else at
         last = self._marks_around(selection.high, read)[1]
-        records = last[2][0] - first[2][0]
-        return StoredSegment(self.output, self.place, first[1], last[1], records, selection)
+        return replace(self._between(first, last), selection=selection)
 
     def pages_for(self, selection: Selection) -> set[tuple[int, int]]:
         """Return the offsets and lengths that `segment` will read."""
@@ -174,7 +171,11 @@ class StoredRun:
         yield self._end()
 
     def _between(self, first: Mark, last: Mark) -> StoredSegment:
-        return StoredSegment(self.output, self.place, first[1], last[1], last[2][0] - first[2][0])
+        begin, end, records = first[1], last[1], last[2][0] - first[2][0]
+        in_order = HEADER.size <= begin <= end <= self.output.blocks_end
+        if not in_order or records < 0 or bool(records) != (begin < end):
+            raise self.output.lost("its index is out of order")
+        return StoredSegment(self.output, self.place, begin, end, records)
 
     def _end(self) -> Mark:
         output = self.output
@@ -211,7 +212,10 @@ class StoredRun:
             raise self.output.lost(error, offset) from error
         if checksum(data) != expected or len(data) != length:
             raise self.output.lost("its index fails its checksum", offset)
-        return parse_marks(data)
+        try:
+            return parse_marks(data)
+        except ValueError as error:
+            raise self.output.lost(error, offset) from error
 
 
 @dataclass(frozen=True)

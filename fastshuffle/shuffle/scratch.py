@@ -16,11 +16,54 @@ from typing import Any
 
 from fastshuffle.config import Config
 from fastshuffle.errors import ClosedError, ScratchError
+from fastshuffle.shuffle import termination
+
+NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 _PREFIX = "fastshuffle-scratch-"
 _GUARD_PREFIX = "guard-"
 # A folder with less room than this is used only if none has more.
 _LOW_SPACE_BYTES = 1 << 30
+
+
+class _Owned:
+    """The folders that this process must remove, and its locks on them."""
+
+    def __init__(self) -> None:
+        self._process = os.getpid()
+        self._folders: list[str] = []
+        self._locks: list[int] = []
+
+    def make(self, parent: str) -> str:
+        os.makedirs(parent, exist_ok=True)
+        sweep(parent)
+        if not self._folders:
+            self._process = os.getpid()
+            termination.register(self.remove)
+        while True:
+            self._folders.append(folder := f"{parent}/{_host_prefix()}{os.urandom(6).hex()}")
+            os.mkdir(folder, 0o700)
+            # Until it is locked, another job's sweep may take it.
+            with suppress(FileNotFoundError):
+                self._locks.append(os.open(folder, os.O_RDONLY))
+                with suppress(OSError):  # Where nothing can be locked, nothing is swept.
+                    fcntl.flock(self._locks[-1], fcntl.LOCK_EX)
+                os.stat(folder)
+                return folder
+
+    def remove(self) -> None:
+        try:
+            self._remove_folders()
+        finally:
+            self._remove_folders()  # Again, if Ctrl-C cut it short.
+            termination.unregister(self.remove)
+            while self._locks:
+                os.close(self._locks.pop())
+
+    def _remove_folders(self) -> None:
+        while self._folders and os.getpid() == self._process:  # A forked child leaves them.
+            _remove_folder(self._folders[-1])
+            del self._folders[-1:]
 
 
 class Scratch:
@@ -29,10 +72,10 @@ class Scratch:
     def __init__(self, parents: Iterable[str] = ()) -> None:
         self._parents = tuple(parents)
         self._folders: list[str] = []
-        self._locks: list[int] = []
+        self._owned = _Owned()
         self._turns = count()
         self._making = threading.Lock()
-        self._remove = weakref.finalize(self, _remove, os.getpid(), self._folders, self._locks)
+        self._remove = weakref.finalize(self, self._owned.remove)
 
     @classmethod
     def of(cls, config: Config) -> "Scratch":
@@ -47,7 +90,7 @@ class Scratch:
             if not self._remove.alive:
                 raise ClosedError("this job's scratch space has been freed")
             if not self._folders:
-                self._make_folders()
+                self._folders = self._make_folders()
             return self._folders
 
     def new_path(self, kind: str) -> str:
@@ -61,48 +104,42 @@ class Scratch:
 
     def guard(self, path: str) -> None:
         """Have `path`, a temporary file or folder elsewhere, removed along with this space."""
-        os.symlink(path, f"{self.folders[0]}/{_GUARD_PREFIX}{os.urandom(4).hex()}")
+        for folder in self.folders:
+            try:
+                os.symlink(path, f"{folder}/{_GUARD_PREFIX}{os.urandom(4).hex()}")
+                return
+            except OSError as error:
+                failure = error
+        raise unusable(folder, failure) from failure
 
     def close(self) -> None:
         with self._making:
             self._remove()
 
-    def _make_folders(self) -> None:
+    def _make_folders(self) -> list[str]:
+        """A folder that is full is left out, but any other fault is the caller's to hear of."""
         import tempfile
 
+        folders = []
         for parent in self._parents or [tempfile.gettempdir()]:
             try:
-                os.makedirs(parent, exist_ok=True)
-                sweep(parent)
-                # Locked before it gets the name that sweeps look for.
-                new = tempfile.mkdtemp(prefix=".new-", dir=parent)
-                self._locks.append(os.open(new, os.O_RDONLY))
-                self._folders.append(new)
-                with suppress(OSError):  # Where nothing can be locked, nothing is swept.
-                    fcntl.flock(self._locks[-1], fcntl.LOCK_EX)
-                folder = f"{parent}/{_host_prefix()}{os.urandom(6).hex()}"
-                os.rename(new, folder)
-                self._folders[-1] = folder
+                folders.append(self._owned.make(parent))
             except OSError as error:
-                self._remove()
-                raise ScratchError(
-                    f"cannot make scratch space in {parent}: {error.strerror}. "
-                    "Choose another folder with the `tmp` setting"
-                ) from error
+                failure = error
+                if error.errno not in NO_ROOM:
+                    folders.clear()
+                    break
+        if not folders:
+            self._owned.remove()
+            raise unusable(parent, failure) from failure
+        return folders
 
 
-def write_failure(path: str, cause: OSError, written_bytes: int) -> ScratchError:
-    failure = ScratchError(
-        f"cannot write to {os.path.dirname(path)} after {written_bytes} bytes of this file: "
-        f"{cause.strerror}."
-        + (
-            " Free some space, name other folders with the `tmp` setting, or compress with `codec`"
-            if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            else ""
-        )
+def unusable(folder: str, cause: OSError) -> ScratchError:
+    return ScratchError(
+        f"cannot make scratch space in {folder}: {cause.strerror}. "
+        "Choose another folder with the `tmp` setting"
     )
-    failure.__cause__ = cause
-    return failure
 
 
 def remove_file(path: str) -> None:
@@ -137,7 +174,7 @@ def _remove_if_abandoned(folder: str) -> None:
 
 def _remove_folder(folder: str) -> None:
     # A task that is being stopped may add a last file meanwhile.
-    for _ in range(3):
+    for _ in range(10):
         with suppress(OSError):
             for name in os.listdir(folder):
                 if name.startswith(_GUARD_PREFIX):
@@ -155,13 +192,6 @@ def _remove_guarded(path: str) -> None:
     else:
         with suppress(OSError):
             os.unlink(path)
-
-
-def _remove(owner: int, folders: list[str], locks: list[int]) -> None:
-    for folder, lock in zip(folders, locks, strict=False):  # A borrower has no locks.
-        if os.getpid() == owner:  # A forked child leaves them to its parent.
-            _remove_folder(folder)
-        os.close(lock)
 
 
 def _borrow(folders: list[str]) -> Scratch:

@@ -1,13 +1,15 @@
 """The map side: spills a full kvbuffer, and merges the spills into one map output."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from fastshuffle._core.kvbuffer import KVBuffer, Region, Spill
 from fastshuffle._core.sources import Source
-from fastshuffle.errors import ShuffleError
+from fastshuffle.errors import ClosedError, ShuffleError
 from fastshuffle.shuffle.merging import fan_in, narrow, open_merged
+from fastshuffle.shuffle.new_file import NewFile
 from fastshuffle.shuffle.runs import BufferRun, Run, Segment, StoredRun, StoredSegment
 from fastshuffle.shuffle.workspace import RunWriter, Workspace
 
@@ -37,8 +39,10 @@ class Sorter(KVBuffer):
         self._counters = workspace.tally.counters
         self._spills: list[Segment] = []
         self._spilling: _Spilling | None = None
+        self._process = os.getpid()
 
     def make_room(self) -> None:
+        self._check_process()
         if self._spilling:
             self._end_spill()
             return
@@ -68,7 +72,7 @@ class Sorter(KVBuffer):
         return [*(StoredRun(spill.output) for spill in spills), *last]
 
     def write_output(
-        self, path: Callable[[], str] | None = None, classes: Callable[[], bytes] = bytes
+        self, file: NewFile | None = None, classes: Callable[[], bytes] = bytes
     ) -> StoredRun:
         """Write all records as one run. `classes()` gives its summary's pickled classes."""
         workspace = self._workspace
@@ -79,7 +83,7 @@ class Sorter(KVBuffer):
         self._narrow()
         with (
             workspace.tally.span("merge" if self._spills else "spill"),
-            workspace.new_run("map", path=path) as writer,
+            workspace.new_run("map", file=file) as writer,
             workspace.combining(last.open()) as source,
         ):
             if self._spills:
@@ -100,6 +104,8 @@ class Sorter(KVBuffer):
 
     def close(self) -> None:
         """Stop a spill that is under way, and remove the spills."""
+        if self._process != os.getpid():
+            return
         if self._spilling:
             self._spilling.thread.cancel()
             self._spilling.writer.abandon()
@@ -126,7 +132,12 @@ class Sorter(KVBuffer):
         self._counters["SPILLS"] += 1
         self._counters["SPILLED_RECORDS"] += spill.records
 
+    def _check_process(self) -> None:
+        if self._process != os.getpid():
+            raise ClosedError("a forked process cannot go on with its parent's writer or job")
+
     def _sort_last(self) -> Region:
+        self._check_process()
         if self._spilling:
             self._end_spill()
         self._counters["MAP_OUTPUT_RECORDS"] += self.added_records

@@ -11,6 +11,7 @@ from operator import eq, itemgetter
 from typing import Any
 
 from fastshuffle._core.decoder import Decoder
+from fastshuffle._core.flat import Flat
 from fastshuffle._core.reading import Records
 from fastshuffle._core.streamed import Streamed
 from fastshuffle.errors import ClosedError, LostOutputError
@@ -44,12 +45,12 @@ class Values(Streamed):
         return self.run.records
 
     def __iter__(self) -> Iterator[Any]:
-        return chain.from_iterable(self.batches())
+        return Flat(self.batches())
 
     def __reversed__(self) -> Iterator[Any]:
         self._check_kept()
         numbers = reversed(range(len(_edges(self.run)) - 1))
-        return chain.from_iterable(reversed(self._stretch(number)) for number in numbers)
+        return Flat(self._stretch(number)[::-1] for number in numbers)
 
     def __getitem__(self, place: Any) -> Any:
         self._check_kept()
@@ -109,7 +110,9 @@ class Values(Streamed):
 
 
 def _decoded(segment: StoredSegment) -> Iterator[list[Any]]:
-    return iter(Records(segment.open(), Decoder(segment.output.raw), False, "values").take, [])
+    records = Records(segment.open(), Decoder(segment.output.raw), False, "values")
+    while batch := records.take():
+        yield batch
 
 
 @lru_cache(_CACHED)

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from fastshuffle import codecs
@@ -19,8 +18,9 @@ from fastshuffle.config import Config
 from fastshuffle.errors import ConfigError
 from fastshuffle.shuffle.budget import Budget
 from fastshuffle.shuffle.map_output import MapOutput
+from fastshuffle.shuffle.new_file import NewFile, ScratchFile
 from fastshuffle.shuffle.runs import StoredRun
-from fastshuffle.shuffle.scratch import Scratch, remove_file, write_failure
+from fastshuffle.shuffle.scratch import Scratch
 from fastshuffle.shuffle.tally import Tally
 from fastshuffle.shuffle.values import Values
 
@@ -68,22 +68,14 @@ def check_combiner(combiner: Any, order: Any) -> None:
 class RunWriter:
     """Writes one run. Leaving its `with` block by an exception removes the file."""
 
-    def __init__(
-        self, make_path: Callable[[], str], memory_bytes: int, layout: Layout, codec: str | None
-    ) -> None:
-        self._layout = layout
-        self._paths: list[str] = []  # Shared with the callbacks, which must not hold `self`.
+    def __init__(self, file: NewFile, memory_bytes: int, layout: Layout, codec: str | None) -> None:
+        self._file, self._layout = file, layout
         chosen = codecs.by_name(codec or "none")
-        paths = self._paths
-
-        def name_file() -> str:
-            paths.append(make_path())
-            return paths[0]
-
         self.blocks = BlockWriter(
-            name_file,
+            file.name,
             memory_bytes,
-            lambda cause, offset: write_failure(paths[0], cause, offset),
+            file.failure,
+            move=file.move,
             compress=chosen.compressor(),
             codec=chosen.number,
             separators=layout.partitions == 1,
@@ -108,8 +100,7 @@ class RunWriter:
 
     def abandon(self) -> None:
         self.blocks.abandon()
-        for path in self._paths:
-            remove_file(path)
+        self._file.remove()
 
 
 class Workspace:
@@ -133,11 +124,11 @@ class Workspace:
         self.group_bytes = 0  # A large group up to this size needs no scratch space.
 
     def new_run(
-        self, kind: str, *, memory_bytes: int = 0, path: Callable[[], str] | None = None
+        self, kind: str, *, memory_bytes: int = 0, file: NewFile | None = None
     ) -> RunWriter:
         """Start a sorted run. It stays in memory until it passes `memory_bytes`."""
-        make_path = path or partial(self.scratch.new_path, kind)
-        return RunWriter(make_path, memory_bytes, self.layout, self.config.codec)
+        file = file or ScratchFile(self.scratch, kind)
+        return RunWriter(file, memory_bytes, self.layout, self.config.codec)
 
     def encoder(self, keep: Callable[[Any], bytes] | None = None) -> Encoder:
         return Encoder(self.classes, self.layout.raw, keep)
@@ -174,8 +165,8 @@ class Workspace:
         return Records(source, Decoder(self.layout.raw, restore), self.layout.suffixed, shape)
 
     def _open_spool(self) -> tuple[Spool, Callable[[], Sequence[Any]]]:
-        path = partial(self.scratch.new_path, "values")
-        writer = RunWriter(path, self.group_bytes, Layout(raw=self.layout.raw), self.config.codec)
+        file = ScratchFile(self.scratch, "values")
+        writer = RunWriter(file, self.group_bytes, Layout(raw=self.layout.raw), self.config.codec)
         spool = Spool(writer.blocks, self.encoder())
 
         def finish() -> Values:

@@ -1,7 +1,9 @@
 """`Writer`: makes one map output."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +13,7 @@ from fastshuffle.config import Config, checked_count, configure
 from fastshuffle.errors import ClosedError, ConfigError, OutputError, OutputExistsError
 from fastshuffle.shuffle import budget
 from fastshuffle.shuffle.map_output import MapOutput
+from fastshuffle.shuffle.new_file import NewFile, ScratchFile
 from fastshuffle.shuffle.scratch import Scratch
 from fastshuffle.shuffle.sorter import Sorter
 from fastshuffle.shuffle.workspace import Combiner, Layout, Workspace, check_combiner
@@ -37,7 +40,8 @@ def check_raw(raw: bool, combiner: Combiner, order: Any = None) -> None:
 class Writer:
     """Sorts records by partition and key into the file `path`, in bounded memory.
 
-    The file appears only when the `with` block ends cleanly, or on `close()`.
+    The file appears only when the `with` block ends cleanly, or on `close()`. Given a `Scratch`
+    for a path, it makes a new file there, in whichever folder has room.
     """
 
     add: Callable[..., None]
@@ -45,7 +49,7 @@ class Writer:
 
     def __init__(
         self,
-        path: str | os.PathLike[str],
+        path: str | os.PathLike[str] | Scratch,
         partitions: int = 1,
         *,
         combiner: Combiner = None,
@@ -61,7 +65,8 @@ class Writer:
         check_raw(raw, combiner, order)
         if partitioner is not None and not callable(partitioner):
             raise ConfigError(f"partitioner must be a function, got {partitioner!r}")
-        self._path = os.path.abspath(path)
+        self._path = path if isinstance(path, Scratch) else os.path.abspath(path)
+        self._closing = threading.Lock()
         self._overwrite = config.overwrite
         self._check_path()
         self._workspace = Workspace(
@@ -98,28 +103,20 @@ class Writer:
 
     def close(self) -> MapOutput:
         """Finish the file and return its handle."""
-        if self._sorter is None:
-            return self.output
-        try:
-            self._collector.flush()
-            self._collector.close()
-            partial = f"{self._path}.{os.urandom(4).hex()}.partial"
-            self._workspace.scratch.guard(partial)
-            run = self._sorter.write_output(lambda: partial, self._pickled_classes)
-            self._check_path()
-            os.replace(partial, self._path)
-            self._output = replace(run.output, path=self._path)
-        finally:
-            self.abort()
-        return self._output
+        with self._ending():
+            if self._sorter is not None:
+                try:
+                    self._collector.flush()
+                    self._collector.close()
+                    self._output = self._publish(self._sorter)
+                finally:
+                    self._free()
+        return self.output
 
     def abort(self) -> None:
         """Free memory and scratch space, and write nothing more."""
-        self._collector.close()
-        if self._sorter is not None:
-            self._sorter.close()
-            self._sorter = None
-        self._workspace.scratch.close()
+        with self._ending():
+            self._free()
 
     def __enter__(self) -> "Writer":
         return self
@@ -130,7 +127,41 @@ class Writer:
         elif self._sorter is not None:
             self.close()
 
+    @contextmanager
+    def _ending(self) -> Iterator[None]:
+        if not self._closing.acquire(blocking=False):
+            raise RuntimeError("this writer is being closed, by another thread or a callback")
+        try:
+            yield
+        finally:
+            self._closing.release()
+
+    def _publish(self, sorter: Sorter) -> MapOutput:
+        if isinstance(self._path, Scratch):
+            file: NewFile = ScratchFile(self._path, "map")
+            return sorter.write_output(file, self._pickled_classes).output
+        file = NewFile(f"{self._path}.{os.urandom(4).hex()}.partial", self._path)
+        self._workspace.scratch.guard(file.path)
+        run = sorter.write_output(file, self._pickled_classes)
+        self._check_path()
+        try:
+            os.replace(file.path, self._path)
+        except OSError as error:
+            raise file.failure(error, run.size_bytes) from error
+        return replace(run.output, path=self._path)
+
+    def _free(self) -> None:
+        self._collector.close()
+        try:
+            if self._sorter is not None:
+                self._sorter.close()
+        finally:
+            self._sorter = None
+            self._workspace.scratch.close()
+
     def _check_path(self) -> None:
+        if isinstance(self._path, Scratch):
+            return
         folder = os.path.dirname(self._path)
         if not os.path.isdir(folder) or os.path.isdir(self._path):
             raise OutputError(f"cannot write {self._path}: it must be a file in an existing folder")

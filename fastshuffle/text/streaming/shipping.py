@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from fastshuffle.errors import ConfigError, InputError, ScratchError, ShuffleError
+from fastshuffle.errors import ConfigError, InputError, ShuffleError
 from fastshuffle.io.paths import absolute, is_url, locate
-from fastshuffle.shuffle.scratch import Scratch
+from fastshuffle.shuffle.scratch import Scratch, unusable
 
 # A smaller file is copied, to make it executable as Hadoop does. A larger one is linked.
 _COPIED_BYTES = 4 << 20
@@ -50,7 +50,7 @@ class Cargo:
             if (other := self._files[file.name]) != file:
                 raise ConfigError(f"{file.path} and {other.path} are both shipped as {file.name}")
         self._packed = packed
-        self._root: str | None = None
+        self._roots: dict[str, str] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         if self._files and not self._packed:
@@ -70,25 +70,30 @@ class Cargo:
     @contextmanager
     def task_folders(self, scratch: Scratch) -> Iterator[tuple[str, str]]:
         """Give an attempt's working folder and TMPDIR. With no files, the first is our own."""
-        try:
-            root = self._lay_out(scratch)
-            private = f"{root}/{os.urandom(8).hex()}"
-            for each in "", "/tmp", "/work":
-                os.mkdir(private + each)
-            for name in self._files:
-                os.symlink(f"{root}/files/{name}", f"{private}/work/{name}")
-        except OSError as error:
-            raise ScratchError(f"cannot make a task's folder: {error}") from error
+        for folder in scratch.folders:
+            try:
+                private = self._private_folder(self._lay_out(scratch, os.path.dirname(folder)))
+                break
+            except OSError as error:
+                if folder == scratch.folders[-1]:
+                    raise unusable(os.path.dirname(folder), error) from error
         try:
             yield f"{private}/work" if self._files else os.getcwd(), f"{private}/tmp"
         finally:
             shutil.rmtree(private, ignore_errors=True)
 
-    def _lay_out(self, scratch: Scratch) -> str:
+    def _private_folder(self, root: str) -> str:
+        private = f"{root}/{os.urandom(8).hex()}"
+        for each in "", "/tmp", "/work":
+            os.mkdir(private + each)
+        for name in self._files:
+            os.symlink(f"{root}/files/{name}", f"{private}/work/{name}")
+        return private
+
+    def _lay_out(self, scratch: Scratch, parent: str) -> str:
         with _laying_out:
-            if self._root is None:
+            if parent not in self._roots:
                 # A scratch folder holds only plain files, so this one lies beside it.
-                parent = os.path.dirname(scratch.folders[0])
                 root = f"{parent}/fastshuffle-tasks-{os.urandom(8).hex()}"
                 scratch.guard(root)
                 os.mkdir(root, 0o700)
@@ -100,8 +105,8 @@ class Cargo:
                         archive.extractall(folder, filter="tar")
                 else:
                     self._gather(folder)
-                self._root = root
-            return self._root
+                self._roots[parent] = root
+            return self._roots[parent]
 
     def _gather(self, folder: str) -> None:
         for file in self._files.values():

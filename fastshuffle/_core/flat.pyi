@@ -1,0 +1,6 @@
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+class Flat(Iterator[Any]):
+    def __init__(self, batches: Iterable[Iterable[Any]]) -> None: ...
+    def __next__(self) -> Any: ...
