@@ -10,6 +10,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from typing import Any
@@ -25,6 +26,7 @@ from fastshuffle.shuffle.new_file import ScratchFile
 
 _BOOT = "import sys; sys.path[:] = sys.argv[2:]; from fastshuffle.job.worker import main; main()"
 _EXIT_SECONDS = 5
+_HURRIED_SECONDS = 0.3
 
 
 class _Worker:
@@ -117,11 +119,15 @@ class Processes(Executor):
         self._workers = []
 
     def close(self, keep_work: bool = False) -> None:
+        # After Ctrl-C, an idle worker that a callback's thread keeps alive is not waited for.
+        hurried = not isinstance(sys.exception(), Exception | None)
+        deadline = time.monotonic() + (_HURRIED_SECONDS if hurried else _EXIT_SECONDS)
         try:
             super().close(keep_work)
         finally:
             while self._dismissed:
-                self._dismissed.pop().reap(_EXIT_SECONDS)
+                self._dismissed[-1].reap(max(deadline - time.monotonic(), 0))
+                self._dismissed.pop()
 
     def _launch(self, attempt_id: int, task: Task) -> None:
         self._greeting = self._greeting or self._store_site()

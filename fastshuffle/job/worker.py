@@ -14,6 +14,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from fastshuffle._core.interrupts import end_group_after, stop_when
+from fastshuffle.errors import ScratchError
 from fastshuffle.job.job import Site
 from fastshuffle.job.link import Link
 from fastshuffle.job.shipping import CallersModules, run_attempt
@@ -64,8 +65,12 @@ def _run(site_path: str, task: bytes, link: Link) -> Outcome:
 
 @cache
 def _load_site(path: str) -> Site:
-    with open(path, "rb") as file:
-        places, settings, pickled = pickle.load(file)
+    try:
+        with open(path, "rb") as file:
+            stored = file.read()
+    except OSError as error:
+        raise ScratchError(f"cannot read the job from {path}: {error.strerror}") from error
+    places, settings, pickled = pickle.loads(stored)
     sys.meta_path.append(CallersModules(places))
     site: Site = pickle.loads(pickled)
     for apply in settings:

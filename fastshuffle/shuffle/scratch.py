@@ -114,7 +114,8 @@ class Scratch:
 
     def close(self) -> None:
         with self._making:
-            self._remove()
+            self._owned.remove()  # If Ctrl-C comes first, the finalizer is still there.
+            self._remove.detach()
 
     def _make_folders(self) -> list[str]:
         """A folder that is full is left out, but any other fault is the caller's to hear of."""

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from fastshuffle import TaskError
+from fastshuffle._core.interrupts import end_group_after
 
 Task = Callable[[], Any]
 
@@ -20,31 +21,27 @@ Task = Callable[[], Any]
 def run_forked(tasks: Iterable[Task], slots: int) -> list[Any]:
     """Return the tasks' results in order, or stop them all and raise the first one's error."""
     results: dict[int, Any] = {}
-    lifeline = os.pipe()  # Only this process holds the writing end, so its death shows.
     with selectors.DefaultSelector() as running:
         try:
             for number, task in enumerate(tasks):
                 while len(running.get_map()) >= slots:
                     _collect(running, results)
-                _start(running, number, task, lifeline)
+                _start(running, number, task)
             while running.get_map():
                 _collect(running, results)
         finally:
             for key in list(running.get_map().values()):
                 _end(running, key)
-            for descriptor in lifeline:
-                os.close(descriptor)
     return [results[number] for number in sorted(results)]
 
 
-def _start(
-    running: selectors.BaseSelector, number: int, task: Task, lifeline: tuple[int, int]
-) -> None:
+def _start(running: selectors.BaseSelector, number: int, task: Task) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     reading, writing = os.pipe()
+    parent = os.getpid()
     if not (pid := os.fork()):
-        _serve(task, writing, lifeline)
+        _serve(task, writing, parent)
     running.register(reading, selectors.EVENT_READ, (number, pid))
     os.close(writing)
     with suppress(OSError):  # The child does the same, and either may be first.
@@ -73,13 +70,12 @@ def _end(running: selectors.BaseSelector, key: selectors.SelectorKey) -> int:
     return os.waitstatus_to_exitcode(os.waitpid(key.data[1], 0)[1])
 
 
-def _serve(task: Task, pipe: int, lifeline: tuple[int, int]) -> NoReturn:
+def _serve(task: Task, pipe: int, parent: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        os.close(lifeline[1])
         gc.freeze()  # What the parent made is not the task's to scan or finalize.
-        threading.Thread(target=_die_with_parent, args=lifeline[:1], daemon=True).start()
+        threading.Thread(target=end_group_after, args=(parent, 0), daemon=True).start()
         try:
             reply = pickle.dumps((task(), None))
         except BaseException as error:
@@ -89,11 +85,6 @@ def _serve(task: Task, pipe: int, lifeline: tuple[int, int]) -> NoReturn:
             file.write(len(reply).to_bytes(8) + reply)
     finally:
         os._exit(0)
-
-
-def _die_with_parent(lifeline: int) -> None:
-    os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)
 
 
 def _pickled(error: BaseException) -> bytes:
