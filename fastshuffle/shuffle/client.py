@@ -173,6 +173,8 @@ class Client:
         body = cast(HTTPResponse, response._fp)
         try:
             statuses = self._proven_statuses(url, response, proof)
+            if len(statuses) != len(batch):
+                raise TransferError(f"the reply from {url} has the wrong number of statuses")
             pairs = list(zip(batch, statuses, strict=True))
             if body.length != sum(item[2] for item, status in pairs if status == protocol.FOUND):
                 raise TransferError(f"the reply from {url} has the wrong length")

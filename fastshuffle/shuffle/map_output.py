@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from fastshuffle._core.runs import MAGIC, VERSION, checksum
+from fastshuffle._core.runs import MAGIC, MAX_PARTITIONS, VERSION, checksum, parse_directory
 from fastshuffle.errors import LostOutputError
 
 Totals = tuple[int, int, int]  # Records, key bytes and value bytes.
@@ -103,4 +103,23 @@ def read_handle(path: str, url: str | None, read: Callable[[int, int], bytes]) -
     *facts, directory_bytes = _SUMMARY.unpack_from(summary)
     rest = summary[_SUMMARY.size :]
     facts += rest[:directory_bytes], rest[directory_bytes:]
-    return MapOutput(path, url, size_bytes, *facts)
+    output = MapOutput(path, url, size_bytes, *facts)
+    if not _is_plausible(output):
+        raise damaged("its summary is malformed")
+    return output
+
+
+def _is_plausible(output: MapOutput) -> bool:
+    """A checksum shows that the bytes are as written, not that they were written well."""
+    try:
+        pages = parse_directory(output.directory)
+    except ValueError:
+        return False
+    starts = [mark[0] for mark, *_ in pages] + [(output.partitions, b"")]
+    return (
+        1 <= output.partitions <= MAX_PARTITIONS
+        and HEADER.size <= output.blocks_end <= output.size_bytes
+        and bool(pages) == bool(output.records)
+        and starts == sorted(starts)
+        and all(offset + size <= output.size_bytes for _, offset, size, _ in pages)
+    )

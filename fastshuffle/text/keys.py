@@ -8,7 +8,7 @@ from fastshuffle.errors import ConfigError
 
 LETTERS = "bfghnr"
 _KINDS = "ghn"
-_POSITION = re.compile(r"\s*\+?([0-9]+)(?:\.\s*\+?([0-9]+))?([A-Za-z]*)")
+_POSITION = re.compile(r"\s*\+?([0-9]{1,99})(?:\.\s*\+?([0-9]{1,99}))?([A-Za-z]*)")
 
 
 class Position(NamedTuple):
