@@ -119,6 +119,8 @@ fs_status fs_key_append_escaped(fs_bytes *out, uint8_t tag, const uint8_t *text,
 /* Appends `tag`, the text and FS_KEY_END. `text` needs no padding. */
 static inline fs_status fs_key_append_string(fs_bytes *out, uint8_t tag, const uint8_t *text,
                                              size_t bytes) {
+    if (FS_UNLIKELY(bytes > FS_MAX_RECORD_BYTES))
+        return FS_TOO_LARGE;
     if (fs_bytes_reserve(out, bytes + 2))
         return FS_NO_MEMORY;
     uint8_t *to = out->data + out->bytes;

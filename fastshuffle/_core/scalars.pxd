@@ -29,8 +29,16 @@ cdef extern from *:
     Py_ssize_t fs_long_compact_value(object)
 
 
+cdef inline int refuse_size() except -1:
+    from fastshuffle.errors import RecordError
+
+    raise RecordError("a record is larger than the limit of 1 GiB")
+
+
 cdef inline int check_memory(fs_status status) except -1:
     if status:
+        if status == FS_TOO_LARGE:
+            return refuse_size()
         PyErr_NoMemory()
     return 0
 
@@ -51,6 +59,8 @@ cdef inline int put_byte(fs_bytes *out, uint8_t byte) except -1:
 
 
 cdef inline int put_slice(fs_bytes *out, fs_slice data) except -1:
+    if data.bytes > FS_MAX_RECORD_BYTES:
+        return refuse_size()
     return check_memory(fs_bytes_append(out, data.data, data.bytes))
 
 

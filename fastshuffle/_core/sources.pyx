@@ -18,7 +18,6 @@ import sys
 from functools import cache
 
 from fastshuffle._core.keys import encode_key
-from fastshuffle.errors import RecordError
 
 
 cdef class Owner:
@@ -41,8 +40,6 @@ cdef class Owner:
 
 
 cdef int raise_status(fs_status status) except -1:
-    if status == FS_TOO_LARGE:
-        raise RecordError("a record is larger than the limit of 1 GiB")
     return check_memory(status)
 
 
