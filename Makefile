@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 NATIVE := setup.py $(wildcard csrc/*.[ch] fastshuffle/_core/*.pyx fastshuffle/_core/*.pxd)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla -Werror
 
-.PHONY: demo test test-long lint clean
+.PHONY: demo test test-long sanitize fuzz lint clean
 
 demo: $(VENV)/built
 	$(BIN)/python examples/demo.py
@@ -15,6 +15,13 @@ test: $(VENV)/built $(VENV)/with-test
 
 test-long: $(VENV)/built $(VENV)/with-test
 	$(BIN)/python -m pytest -m long --timeout 3600
+
+sanitize: $(VENV)/with-test $(VENV)/with-build
+	.ci/sanitize $(BIN)/python address
+	.ci/sanitize $(BIN)/python thread
+
+fuzz: $(VENV)/with-test $(VENV)/with-build
+	FASTSHUFFLE_FUZZ=100 .ci/sanitize $(BIN)/python address tests/fuzz --timeout 3600
 
 lint: $(VENV)/built $(VENV)/with-test $(VENV)/with-lint
 	$(BIN)/ruff check .

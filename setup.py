@@ -8,6 +8,14 @@ from setuptools import Extension, setup
 
 FLAGS = ["-O3", "-g1", "-pthread", "-fvisibility=hidden"]
 C_FLAGS = [*FLAGS, "-std=c11", "-D_GNU_SOURCE", "-D_DARWIN_C_SOURCE"]
+LINK_FLAGS = ["-pthread"]
+
+# For `make sanitize`. Python's own flags turn assertions off and make signed overflow wrap.
+if sanitizers := os.environ.get("FASTSHUFFLE_SANITIZE"):
+    checks = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all", "-fno-wrapv", "-UNDEBUG"]
+    C_FLAGS += [*checks, "-O1", "-fno-omit-frame-pointer"]
+    FLAGS += [*checks, "-O0"]  # Optimizing the bindings would take longer than the tests do.
+    LINK_FLAGS += checks
 
 
 def files(folder: str, pattern: str) -> list[str]:
@@ -25,7 +33,7 @@ modules = Extension(
     include_dirs=["csrc"],
     depends=files("csrc", "*.[ch]"),
     extra_compile_args=FLAGS,
-    extra_link_args=["-pthread"],
+    extra_link_args=LINK_FLAGS,
 )
 
 setup(

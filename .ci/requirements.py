@@ -1,13 +1,15 @@
-"""Prints the requirements of one of the project's extras, a line each."""
+"""Prints the requirements of one of the project's extras, or of its build, a line each."""
 
 import sys
 import tomllib
 from pathlib import Path
 
-project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
+settings = tomllib.loads(Path("pyproject.toml").read_text())
+project = settings["project"]
+needs = {**project["optional-dependencies"], "build": settings["build-system"]["requires"]}
 waiting = sys.argv[1:]
 while waiting:
-    for requirement in project["optional-dependencies"][waiting.pop()]:
+    for requirement in needs[waiting.pop()]:
         name, _, extras = requirement.partition("[")
         if name == project["name"]:
             waiting += extras.removesuffix("]").split(",")

@@ -24,6 +24,18 @@
 /* Our buffers have this many spare bytes after their last one, so short keys load as words. */
 #define FS_PADDING 32
 
+/* Lets AddressSanitizer see a stray access that stays inside an allocation. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define FS_FORBID(start, bytes) ASAN_POISON_MEMORY_REGION(start, bytes)
+#define FS_ALLOW(start, bytes) ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+#define FS_GUARD_BYTES 4096
+#else
+#define FS_FORBID(start, bytes) ((void)0)
+#define FS_ALLOW(start, bytes) ((void)0)
+#define FS_GUARD_BYTES 0
+#endif
+
 typedef enum {
     FS_OK = 0,
     FS_NO_MEMORY,
@@ -55,14 +67,17 @@ typedef struct {
 
 /* Makes room for `more` bytes past the end, and padding. May move `data`. */
 static inline fs_status fs_bytes_reserve(fs_bytes *self, size_t more) {
-    if (FS_LIKELY(self->capacity - self->bytes >= more + FS_PADDING))
+    if (FS_LIKELY(self->capacity - self->bytes >= more + FS_PADDING)) {
+        FS_ALLOW(self->data + self->bytes, more + FS_PADDING);
         return FS_OK;
+    }
     size_t capacity = FS_MAX(self->bytes + more + 64, self->capacity + self->capacity / 2);
     uint8_t *data = realloc(self->data, capacity);
     if (!data)
         return FS_NO_MEMORY;
     self->data = data;
     self->capacity = capacity;
+    FS_FORBID(data + self->bytes + more + FS_PADDING, capacity - self->bytes - more - FS_PADDING);
     return FS_OK;
 }
 

@@ -1,13 +1,15 @@
 #include "pages.h"
+#include "base.h"
 #include <sys/mman.h>
 
 #define HUGE_PAGE_BYTES (2u << 20)
 
 void *fs_pages_new(size_t bytes) {
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    uint8_t *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+    uint8_t *pages = mmap(NULL, bytes + FS_GUARD_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (pages == MAP_FAILED)
         return NULL;
+    FS_FORBID(pages + bytes, FS_GUARD_BYTES);
 #ifdef MADV_HUGEPAGE
     /* Sorting and hashing jump about, and miss the TLB on small pages. */
     if (bytes >= HUGE_PAGE_BYTES)
@@ -17,6 +19,8 @@ void *fs_pages_new(size_t bytes) {
 }
 
 void fs_pages_free(void *pages, size_t bytes) {
-    if (pages)
-        munmap(pages, bytes);
+    if (!pages)
+        return;
+    FS_ALLOW((uint8_t *)pages + bytes, FS_GUARD_BYTES);
+    munmap(pages, bytes + FS_GUARD_BYTES);
 }
