@@ -1,7 +1,7 @@
 """Writes Parquet parts. A column's type may be settled late, but never changes."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
@@ -58,11 +58,9 @@ class ParquetWriter(PartWriter):
             self._raw.close()
         return Part(self._number, self._path, size_bytes, 0, self.schema)
 
-    def abort(self) -> None:
+    def _let_go(self) -> None:
         if self._file is not None:
-            with suppress(OSError, ValueError):
-                self._file.close()
-        super().abort()
+            self._file.close()
 
     def _write_row_group(self) -> None:
         if self._file is None:
