@@ -1,11 +1,12 @@
 """`Columns`: many records at once."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fastshuffle._core.collector import Bulk, Collector
 from fastshuffle._core.columns import Fields, add_rows
+from fastshuffle._core.flat import Flat
 from fastshuffle.errors import RecordError
 
 if TYPE_CHECKING:
@@ -104,10 +105,11 @@ class Columns(Bulk):
         return self._rows
 
     def __iter__(self) -> Iterator[tuple[Any, Any]]:
-        return chain.from_iterable(
+        pairs = chain.from_iterable(
             zip(chunk._keys.objects(), chunk._values.objects(), strict=False)
             for chunk in self._chunks()
         )
+        return Flat(iter(lambda: list(islice(pairs, 256)), []))
 
     def __repr__(self) -> str:
         return f"<Columns of {self._rows:,} records>"

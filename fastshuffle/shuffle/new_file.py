@@ -4,13 +4,13 @@ import errno
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from io import FileIO
 from typing import Any
 
 from fastshuffle.errors import OutputError, ScratchError
 from fastshuffle.shuffle.scratch import NO_ROOM, Scratch
 
 _COPY_BYTES = 1 << 20
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
 
 class NewFile:
@@ -72,31 +72,32 @@ class ScratchFile(NewFile):
     def write(self, pieces: Iterable[Any]) -> str:
         """Write the whole file, and return where it ended up."""
         size_bytes = 0
+        self.name()
         try:
-            descriptor = os.open(self.name(), _CREATE, 0o600)
-        except ScratchError:
-            raise
+            file = FileIO(self.path, "x")
         except OSError as error:
-            descriptor = self.move(error, 0)[1]
+            file = FileIO(self.move(error, 0)[1], "w")
         try:
+            with suppress(OSError):  # Its folder is private in any case.
+                os.fchmod(file.fileno(), 0o600)
             for whole in pieces:
                 piece = memoryview(whole)
                 while piece:
                     try:
-                        count = os.write(descriptor, piece)
+                        count = file.write(piece)
                     except OSError as error:
-                        left, descriptor = descriptor, self.move(error, size_bytes)[1]
                         with suppress(OSError):
-                            os.close(left)
+                            file.close()
+                        file = FileIO(self.move(error, size_bytes)[1], "w")
                     else:
                         piece, size_bytes = piece[count:], size_bytes + count
         except BaseException:
             self.remove()
             with suppress(OSError):
-                os.close(descriptor)
+                file.close()
             raise
         try:
-            os.close(descriptor)
+            file.close()
         except OSError as error:  # A network disk may not tell until now.
             raise self.failure(error, size_bytes) from error
         return self.path
@@ -114,7 +115,7 @@ class ScratchFile(NewFile):
 
 def _copy(source: str, size_bytes: int, target: str) -> int:
     """Return a descriptor at the end of the copy."""
-    descriptor = os.open(target, _CREATE, 0o600)
+    descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         if size_bytes:
             with open(source, "rb", buffering=0) as file:

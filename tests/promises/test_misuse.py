@@ -98,7 +98,7 @@ def test_two_threads_end_one_writer(tmp_path, tight, other):
         assert list(fs.Reader(made)) == (BY_KEY if made else [])
 
 
-@pytest.mark.parametrize("kind", ["result", "reader", "values", "file"])
+@pytest.mark.parametrize("kind", ["result", "reader", "values", "file", "columns"])
 def test_threads_on_one_iterator_lose_and_double_nothing(tmp_path, output, tight, kind):
     def take(iterator):
         taken = []
@@ -114,6 +114,7 @@ def test_threads_on_one_iterator_lose_and_double_nothing(tmp_path, output, tight
             "result": result,
             "reader": fs.Reader([output]),
             "values": next(iter(groups))[1],
+            "columns": fs.Columns(np.arange(3000), np.full(3000, "x" * 500)),
             "file": fs.read(tmp_path / "lines"),
         }[kind]
         for _ in range(5):
