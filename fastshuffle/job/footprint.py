@@ -15,7 +15,7 @@ from fastshuffle.shuffle.budget import MIB
 _SPARE_BYTES = 25 * MIB  # Of the 50 MiB a process, after Python, our modules and merge readers.
 _HTTP_BYTES = 25 * MIB
 _ARROW_BYTES = 70 * MIB
-_PARQUET_BYTES = 28 * MIB  # Batches and row groups under way, and what Arrow's pool keeps.
+_PARQUET_BYTES = 32 * MIB  # Batches and row groups under way, and what Arrow's pool keeps.
 
 _MIN_TASK_BYTES = 8 * MIB
 _MIN_ROOM_BYTES = 8 * MIB

@@ -77,7 +77,7 @@ JOBS = {
     "from Parquet": (96, 0, 'fs.reduce(fs.read("text.parquet"), max, "k", "v", **settings)'),
     "to Parquet": (96, 0, 'fs.sort(fs.read("lines"), output=out + ".parquet", **settings)'),
     "wide Parquet": (
-        128,
+        192,
         2,
         'fs.sort(fs.read("wide.parquet"), "c7", output=out + ".parquet", **settings)',
     ),
