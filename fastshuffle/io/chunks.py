@@ -33,12 +33,20 @@ def read_chunks(
     valid until that buffer is lent again.
     """
     file = piece.file
+    if piece.copy and (copied := piece.copy()):
+        offset = piece.start
+        for lines in copied:
+            share = piece.size_bytes * len(lines) // ((piece.end or 0) - piece.start)
+            yield Chunk(memoryview(lines), file.path, offset, share)
+            offset += len(lines)
+        return
     with file.open() as (stream, raw):
         if file.is_plain and not wrap:
             runs = _lines_in_range(stream, piece, terminator, chunk_bytes)
         else:
             lend = lend or repeat(bytearray(chunk_bytes)).__next__
             runs = _lines_to_end(wrap(stream) if wrap else stream, file, terminator, lend)
+            runs = _within(runs, piece.start, piece.end) if piece.start or piece.end else runs
         reported = 0
         for data, offset in runs:
             if file.is_plain and not wrap:
@@ -53,6 +61,15 @@ def read_chunks(
 
 
 _Runs = Generator[tuple[memoryview, int], None, None]
+
+
+def _within(runs: _Runs, start: int, end: int | None) -> _Runs:
+    for data, offset in runs:
+        if end is not None and offset >= end:
+            return
+        if offset + len(data) > start:
+            stop = None if end is None else end - offset
+            yield data[max(start - offset, 0) : stop], max(start, offset)
 
 
 def _lines_in_range(stream: Any, piece: Piece, terminator: bytes, chunk_bytes: int) -> _Runs:

@@ -13,9 +13,9 @@ _INPUT_BYTES = 1 << 16
 def decompressing(raw: Any, compression: str) -> Any:
     """Read every member of `raw`, raising where it is cut short or damaged."""
     if compression == "gz":
-        import gzip
+        from isal import igzip  # Three times as fast as zlib.
 
-        return gzip.GzipFile(fileobj=raw, mode="rb")
+        return igzip.IGzipFile(fileobj=raw, mode="rb")
     if compression == "bz2":
         import bz2
 

@@ -70,27 +70,33 @@ def read(piece: Piece) -> Generator[Batch, None, None]:
     return _Reader(piece).batches()
 
 
-def cut(file: InputFile, target_bytes: int) -> list[Piece]:
-    whole = [Piece(file, file.size_bytes)]
+def find_body(file: InputFile) -> tuple[Layout, int] | None:
+    """Return the layout and where the second row starts, or None if the file cannot be cut."""
     encoding, errors = file.options[:2]
-    if not file.is_plain or not encoding.startswith(_SCANNABLE) or errors == "ignore":
-        return whole
-    reader = _Reader(whole[0])
+    if not encoding.startswith(_SCANNABLE) or errors == "ignore":
+        return None
+    reader = _Reader(Piece(file, file.size_bytes))
     with closing(reader.batches()) as batches:
         if not any(reader.parser.width for _ in batches) or not reader.delimiter.isascii():
-            return whole
-    size = file.size_bytes
+            return None
     with file.open() as (stream, _):
         newlines = re.finditer(rb"\r\n?|\n", stream.read(_SCAN_BYTES)[:-1])
         body = next(islice(newlines, reader.parser.first_row_line, None), None)
-        if body is None:
-            return whole
-        scanner = _Scanner(stream, ord(reader.delimiter), body.end())
+    layout = Layout(reader.delimiter, reader.parser.names, reader.parser.width)
+    return None if body is None else (layout, body.end())
+
+
+def cut(file: InputFile, target_bytes: int) -> list[Piece]:
+    size = file.size_bytes
+    if not file.is_plain or (found := find_body(file)) is None:
+        return [Piece(file, size)]
+    layout, body = found
+    with file.open() as (stream, _):
+        scanner = _Scanner(stream, ord(layout.delimiter), body)
         share = -(-size // -(-size // target_bytes))
         edges = [0]
         while (edge := scanner.row_start(edges[-1] + share)) and edge < size:
             edges.append(edge)
-    layout = Layout(reader.delimiter, reader.parser.names, reader.parser.width)
     return [
         Piece(file, end - start, start, end, layout if start else None)
         for start, end in pairwise([*edges, size])

@@ -86,6 +86,8 @@ class Piece(NamedTuple):
     start: int = 0
     end: int | None = None
     layout: Any = None  # What the format learnt from the head of the file.
+    # Of a compressed file, whose range is of whole lines: gives them, while a copy lasts.
+    copy: Callable[[], Iterator[bytes] | None] | None = None
 
     def __str__(self) -> str:
         if self.end is None:

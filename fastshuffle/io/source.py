@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from itertools import chain
 from operator import itemgetter
@@ -127,21 +127,31 @@ class Files:
         first, *rest = (_reader(file).schema_of(file) for file in self._files)
         return first if all(schema == first for schema in rest) else None
 
-    def splits(self, target_bytes: int) -> list[Split]:
-        """Cut large files and pack small ones into splits of about `target_bytes`."""
-        if target_bytes < 1:
-            raise ConfigError(f"a split must have at least 1 byte, got {target_bytes}")
-        groups: list[list[Piece]] = []
-        room = -1
+    def splits(
+        self,
+        target_bytes: int,
+        cut: Callable[[InputFile], Iterable[Piece] | None] = lambda file: None,
+    ) -> Iterator[Split]:
+        """Cut large files and pack small ones into splits of about `target_bytes`.
+
+        `cut` may give a file's pieces, each of which is then a split.
+        """
+        group: list[Piece] = []
+        room = target_bytes
         for file in self._files:
-            pieces = [Piece(file, file.size_bytes)]
-            if file.size_bytes > target_bytes:
+            given = cut(file)
+            pieces = given or [Piece(file, file.size_bytes)]
+            if given is None and file.size_bytes > target_bytes:
                 pieces = _reader(file).cut(file, target_bytes)
             for piece in pieces:
-                needed = target_bytes + 1 if file.stored_bytes is None else piece.size_bytes
-                if needed > room or piece.start:
-                    groups.append([])
-                    room = target_bytes
-                groups[-1].append(piece)
-                room -= needed
-        return [Split(group) for group in groups]
+                alone = given is not None or file.stored_bytes is None
+                if group and (alone or piece.size_bytes > room or piece.start):
+                    yield Split(group)
+                    group, room = [], target_bytes
+                if alone:
+                    yield Split([piece])
+                else:
+                    group.append(piece)
+                    room -= piece.size_bytes
+        if group:
+            yield Split(group)

@@ -17,6 +17,7 @@ from fastshuffle.io.source import Batch, Files, Split
 from fastshuffle.job.plan import NOMINAL_RECORD_BYTES, Plan
 from fastshuffle.job.result import Result
 from fastshuffle.job.stored import Shelf
+from fastshuffle.job.unpacking import unpacked
 from fastshuffle.shuffle.new_file import ScratchFile
 from fastshuffle.shuffle.runs import StoredSegment
 from fastshuffle.shuffle.workspace import Layout, RunWriter
@@ -66,7 +67,7 @@ class FileInput(Input):
         self.size_bytes = self.nominal_bytes = files.size_bytes
 
     def splits(self, plan: Plan) -> Iterator[Any]:
-        for split in self.files.splits(plan.split_bytes):
+        for split in self.files.splits(plan.split_bytes, partial(unpacked, plan)):
             if split.local_only and plan.on_cluster:
                 batches = (batch.records for batch in split.read())
                 items = batches if self.files.batches else chain.from_iterable(batches)

@@ -21,7 +21,7 @@ def through_splits():
     """Read as workers would: from pickled splits."""
 
     def through_splits(files, target_bytes):
-        splits = pickle.loads(pickle.dumps(files.splits(target_bytes)))
+        splits = pickle.loads(pickle.dumps(list(files.splits(target_bytes))))
         return [record for split in splits for batch in split.read() for record in batch.records]
 
     return through_splits

@@ -52,7 +52,7 @@ def test_a_quoted_file_is_cut_without_reading_it_all(save, through_splits, monke
         "_read",
         lambda self, at, count: counts.append(count) or scanner_read(self, at, count),
     )
-    splits = read(path).splits(1 << 20)
+    splits = list(read(path).splits(1 << 20))
     assert len(splits) == 4
     assert sum(counts) < path.stat().st_size / 10
     batch = next(splits[2].read())

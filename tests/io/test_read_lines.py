@@ -39,7 +39,7 @@ def test_any_split_gives_the_lines(tmp_path_factory, through_splits, content, ta
             patch.setattr(text, "BATCH_BYTES", batch)
             assert through_splits(read(path), target) == expected
         assert through_splits(read(path, "bytes"), target) == [s.encode() for s in expected]
-        splits = read(path).splits(target)
+        splits = list(read(path).splits(target))
         for terminator in b"\n", b"a":
             found = [(c.offset, bytes(c.data)) for s in splits for c in s.chunks(terminator)]
             assert b"".join(data for _, data in found) == content.encode()
@@ -76,7 +76,7 @@ def test_utf16_needs_its_encoding_and_must_be_whole(save):
 
 def test_places_and_progress(save):
     files = read(save("a.txt", "".join(f"{n}\n" for n in range(1, 60001))))
-    splits = files.splits(150_000)
+    splits = list(files.splits(150_000))
     assert len(splits) == 3
     assert sum(split.size_bytes for split in splits) == files.size_bytes
     for split in splits:
@@ -132,7 +132,7 @@ def test_folders_and_globs_come_in_path_order(save, tmp_path, monkeypatch):
     assert list(twice) == ["d/a", "d/b", "d/b"]
     assert list(glob) == ["d/a", "d/b"]
     assert list(literal) == ["e[1]"]
-    assert len(folder.splits(100)) == 1
+    assert len(list(folder.splits(100))) == 1
 
 
 @pytest.mark.parametrize("name", ["absent.txt", "*.txt", "."])
@@ -188,7 +188,7 @@ def test_json_lines(save, through_splits):
     path = save("a.NDJSON", "\ufeff" + "\r\n \r\n".join(map(json.dumps, values)))
     assert through_splits(read(path), 7) == list(read(path)) == values
     assert list(read(path, batches=True)) == [values]
-    (batch,) = read(path).splits(1000)[0].read()
+    (batch,) = next(read(path).splits(1000)).read()
     assert batch.place(2).endswith("line 5")
 
 

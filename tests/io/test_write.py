@@ -254,7 +254,7 @@ def test_parquet_types_may_settle_late(tmp_path, publish, monkeypatch):
 def test_parquet_is_read_by_row_group_in_small_tables(tmp_path, through_splits, save):
     path = tmp_path / "a.parquet"
     pq.write_table(pa.table({"N": range(900), "s": ["x" * 20000] * 900}), path, row_group_size=300)
-    splits = read(path).splits(1)
+    splits = list(read(path).splits(1))
     assert len(splits) == 3
     assert [row["n"] for row in through_splits(read(path), 1)] == list(range(900))
     assert next(splits[1].read()).place(2).endswith("a.parquet, row 303")
