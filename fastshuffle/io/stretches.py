@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import Any
 
-from fastshuffle._core.delimited import BROKEN, ROW_START, scan
-from fastshuffle.io.chunks import ANY_NEWLINE, read_chunks
+from fastshuffle._core.delimited import BROKEN, ROW_START, row_end, scan
+from fastshuffle.io.chunks import ANY_NEWLINE, Chunk, read_chunks
 from fastshuffle.io.formats import DELIMITERS
 from fastshuffle.io.pieces import InputFile, Piece
 from fastshuffle.io.text import BATCH_BYTES
@@ -33,13 +33,21 @@ def stretches(
         (layout, body), terminator = found, ANY_NEWLINE
     end = done = 0
     state, ended = ROW_START, False
+    carried: list[Chunk] = []
 
     def lines(limit: int) -> Iterator[bytes]:
         nonlocal end, done, state, ended
-        for chunk in chunks:
-            yield (data := bytes(chunk.data))
+        while chunk := carried.pop() if carried else next(chunks, None):
+            data = bytes(chunk.data)
             if layout:
-                state = scan(data[max(body - end, 0) :], ord(layout.delimiter), state)
+                delimiter = ord(layout.delimiter)
+                # Chunks end with a line, which may be inside a quoted cell.
+                if end >= max(limit, body) and (cut := row_end(data, delimiter, state)) > 0:
+                    carried.append(chunk._replace(data=memoryview(data)[cut:], size_bytes=0))
+                    data = data[:cut]
+                state = scan(data[max(body - end, 0) :], delimiter, state)
+            if data:
+                yield data
             end, done = end + len(data), done + chunk.size_bytes
             if state == BROKEN or (state == ROW_START and end >= max(limit, body)):
                 return
