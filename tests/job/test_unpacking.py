@@ -41,7 +41,7 @@ def test_lines_arrive_once_and_in_order(tmp_path, scratch):
 def test_csv_is_cut_only_between_rows(tmp_path, newline):
     chance = random.Random(1)
     cells = ["a", f"b{newline}" * 40, 'say "hi"', ","]
-    rows = [{"n": str(n), "text": chance.choice(cells)} for n in range(20_000)]
+    rows = [{"n": str(n), "text": chance.choice(cells)} for n in range(50_000)]
     writer = csv.DictWriter(text := io.StringIO(), ["n", "text"], lineterminator=newline)
     writer.writeheader()
     writer.writerows(rows)
