@@ -65,19 +65,24 @@ typedef struct {
     size_t capacity;
 } fs_bytes;
 
+/* Out of line and by value, so that a caller's fs_bytes can stay in registers. */
+__attribute__((noinline, cold, unused)) static fs_bytes fs_bytes_grown(fs_bytes old, size_t more) {
+    size_t capacity = FS_MAX(old.bytes + more + 64, old.capacity + old.capacity / 2);
+    uint8_t *data = realloc(old.data, capacity);
+    if (data)
+        FS_FORBID(data + old.bytes, capacity - old.bytes);
+    return (fs_bytes){data, old.bytes, capacity};
+}
+
 /* Makes room for `more` bytes past the end, and padding. May move `data`. */
-static inline fs_status fs_bytes_reserve(fs_bytes *self, size_t more) {
-    if (FS_LIKELY(self->capacity - self->bytes >= more + FS_PADDING)) {
-        FS_ALLOW(self->data + self->bytes, more + FS_PADDING);
-        return FS_OK;
+FS_ALWAYS_INLINE fs_status fs_bytes_reserve(fs_bytes *self, size_t more) {
+    if (FS_UNLIKELY(self->capacity - self->bytes < more + FS_PADDING)) {
+        fs_bytes grown = fs_bytes_grown(*self, more);
+        if (!grown.data)
+            return FS_NO_MEMORY;
+        *self = grown;
     }
-    size_t capacity = FS_MAX(self->bytes + more + 64, self->capacity + self->capacity / 2);
-    uint8_t *data = realloc(self->data, capacity);
-    if (!data)
-        return FS_NO_MEMORY;
-    self->data = data;
-    self->capacity = capacity;
-    FS_FORBID(data + self->bytes + more + FS_PADDING, capacity - self->bytes - more - FS_PADDING);
+    FS_ALLOW(self->data + self->bytes, more + FS_PADDING);
     return FS_OK;
 }
 

@@ -37,7 +37,7 @@ enum {
 
 /* Writes `magnitude` if `flip` is 0, and -1 - `magnitude` if it is all ones. */
 static inline uint8_t *fs_key_put_whole(uint8_t *to, uint64_t magnitude, uint64_t flip) {
-    unsigned bytes = magnitude ? (71 - __builtin_clzll(magnitude)) / 8 : 0;
+    unsigned bytes = (71 - __builtin_clzll(magnitude | 1)) / 8 - !magnitude;
     *to = (uint8_t)(FS_KEY_ZERO + (bytes ^ flip));
     fs_store64(to + 1, __builtin_bswap64((magnitude ^ flip) << ((64 - 8 * bytes) & 63)));
     return to + 1 + bytes;

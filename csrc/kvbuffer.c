@@ -4,6 +4,7 @@
 /* The table pays for itself once it removes about one record in five (bench/micro, collect). */
 #define USEFUL_FOLD_RATIO 4
 #define FILLS_BETWEEN_TRIALS 8
+#define LOOKAHEAD_RECORDS 16
 
 static void open_region(fs_kvbuffer *self, uint8_t *begin, fs_entry *end) {
     self->open.data = begin;
@@ -96,7 +97,8 @@ static inline bool fold_in_place(fs_fold fold, fs_record earlier, fs_record late
     return true;
 }
 
-/* Three passes over the batch, so that the misses on slots, and then on records, overlap. */
+/* Looks ahead twice, for a record's slot and then for the record that the slot names, so that
+ * both arrive from memory while earlier records are folded. */
 static size_t add_folding(fs_kvbuffer *self, const fs_record *records, const uint32_t *given,
                           size_t count) {
     fs_table table = self->table;
@@ -104,22 +106,25 @@ static size_t add_folding(fs_kvbuffer *self, const fs_record *records, const uin
     fs_fold fold = self->options.fold;
     uint64_t tags[FS_BATCH_RECORDS], *slots[FS_BATCH_RECORDS];
     uint32_t partitions[FS_BATCH_RECORDS];
-    for (size_t i = 0; i < count; i++) {
-        uint64_t hash = fs_partition_hash(fs_record_key(records[i]));
-        partitions[i] = given && given[i] != FS_PARTITION_BY_HASH
-                            ? given[i]
-                            : fs_partition_of(hash, self->options.partitions);
-        tags[i] = fs_table_tag(hash, partitions[i]);
-        __builtin_prefetch(fs_table_home(&table, tags[i]));
-    }
-    for (size_t i = 0; i < count; i++) {
-        slots[i] = fs_table_probe(&table, fs_table_home(&table, tags[i]), tags[i]);
-        const uint8_t *record = open.data + (*slots[i] & FS_OFFSET_MASK);
-        __builtin_prefetch(record - 1);
-        __builtin_prefetch(record + fs_record_bytes(records[i]));
-    }
     size_t taken = 0;
-    for (; taken < count; taken++) {
+    for (size_t i = 0; taken < count; i++) {
+        if (i < count) {
+            uint64_t hash = fs_partition_hash(fs_record_key(records[i]));
+            partitions[i] = given && given[i] != FS_PARTITION_BY_HASH
+                                ? given[i]
+                                : fs_partition_of(hash, self->options.partitions);
+            tags[i] = fs_table_tag(hash, partitions[i]);
+            __builtin_prefetch(fs_table_home(&table, tags[i]));
+        }
+        size_t soon = i - LOOKAHEAD_RECORDS;
+        if (soon < count) {
+            slots[soon] = fs_table_probe(&table, fs_table_home(&table, tags[soon]), tags[soon]);
+            const uint8_t *held = open.data + (*slots[soon] & FS_OFFSET_MASK);
+            __builtin_prefetch(held - 1);
+            __builtin_prefetch(held + FS_MAX(fs_record_bytes(records[soon]), FS_HALF_STEP_BYTES));
+        }
+        if (i < 2 * LOOKAHEAD_RECORDS)
+            continue;
         fs_record record = records[taken], held = {0};
         uint64_t *slot = slots[taken];
         for (; *(slot = fs_table_probe(&table, slot, tags[taken])); slot++) {
@@ -127,8 +132,10 @@ static size_t add_folding(fs_kvbuffer *self, const fs_record *records, const uin
             if (FS_LIKELY(fs_key_equal(fs_record_key(held), fs_record_key(record))))
                 break;
         }
-        if (*slot && fold_in_place(fold, held, record))
+        if (*slot && fold_in_place(fold, held, record)) {
+            taken++;
             continue;
+        }
         /* Later values fold into this record, not an older one, which keeps them in order. */
         uint64_t entry = tags[taken] | (open.data_bytes + 1);
         if (!append(self, &open, record, partitions[taken]))
@@ -137,6 +144,7 @@ static size_t add_folding(fs_kvbuffer *self, const fs_record *records, const uin
             table.used += !*slot;
             *slot = entry;
         }
+        taken++;
     }
     self->folded += taken - (open.count - self->open.count);
     self->table = table;

@@ -4,6 +4,7 @@
 
 #define VECTORS __attribute__((target("avx512f,popcnt")))
 #define STEP_VECTORS 8
+#define PREFETCH_BYTES 4096
 #define STEP_ENTRIES (4 * STEP_VECTORS)
 
 /* The lanes of the entries from `first` on that are before `count`, up to four. */
@@ -82,6 +83,10 @@ VECTORS size_t fs_avx512_partition(fs_entry *entries, size_t count, uint64_t piv
     while (unread_end - unread >= STEP_ENTRIES) {
         bool from_left = unread - open.left <= STEP_ENTRIES;
         const fs_entry *from = from_left ? unread : unread_end - STEP_ENTRIES;
+        /* The processor's own prefetching loses track of two streams read at random. */
+        uintptr_t ahead = (uintptr_t)from + (from_left ? PREFETCH_BYTES : -PREFETCH_BYTES);
+        for (size_t v = 0; v < STEP_VECTORS; v++)
+            __builtin_prefetch((const void *)(ahead + 64 * v));
         unread += from_left * STEP_ENTRIES;
         unread_end -= !from_left * STEP_ENTRIES;
         for (size_t v = 0; v < STEP_VECTORS; v++)

@@ -51,30 +51,33 @@ static inline uint64_t fs_key_word(fs_slice key, size_t depth) {
 /* Keys are compared in steps wide enough that most comparisons take one, and so no branch. */
 #ifdef __SSE2__
 #include <emmintrin.h>
-#define FS_STEP_BYTES 32
+#define FS_HALF_STEP_BYTES 16
 
+/* A bit for each byte, set where they are equal. */
 static inline uint64_t fs_equal_bytes(const uint8_t *a, const uint8_t *b) {
     __m128i first = _mm_loadu_si128((const __m128i *)a);
     return (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(first, _mm_loadu_si128((const __m128i *)b)));
 }
-
-static inline size_t fs_step_shared(const uint8_t *a, const uint8_t *b) {
-    return (size_t)__builtin_ctzll(~(fs_equal_bytes(a, b) | fs_equal_bytes(a + 16, b + 16) << 16));
-}
 #else
-#define FS_STEP_BYTES 8
+#define FS_HALF_STEP_BYTES 8
 
-static inline size_t fs_step_shared(const uint8_t *a, const uint8_t *b) {
+static inline uint64_t fs_equal_bytes(const uint8_t *a, const uint8_t *b) {
     uint64_t difference = fs_load64(a) ^ fs_load64(b);
-    return difference ? (size_t)__builtin_ctzll(difference) / 8 : 8;
+    return difference ? (UINT64_C(1) << __builtin_ctzll(difference) / 8) - 1 : 0xFF;
 }
 #endif
+#define FS_STEP_BYTES (2 * FS_HALF_STEP_BYTES)
 
 /* The length of the common prefix, given that the first `depth` bytes are common. */
 static inline size_t fs_key_shared(fs_slice a, fs_slice b, size_t depth) {
     size_t limit = FS_MIN(a.bytes, b.bytes);
+    if (limit <= FS_HALF_STEP_BYTES) /* A whole step would often reach into another cache line. */
+        return FS_MIN(limit, (size_t)__builtin_ctzll(~fs_equal_bytes(a.data, b.data)));
     for (; depth < limit; depth += FS_STEP_BYTES) {
-        size_t shared = fs_step_shared(a.data + depth, b.data + depth);
+        size_t middle = depth + FS_HALF_STEP_BYTES;
+        uint64_t equal = fs_equal_bytes(a.data + depth, b.data + depth) |
+                         fs_equal_bytes(a.data + middle, b.data + middle) << FS_HALF_STEP_BYTES;
+        size_t shared = (size_t)__builtin_ctzll(~equal);
         if (shared < FS_STEP_BYTES)
             return FS_MIN(limit, depth + shared);
     }
@@ -93,11 +96,7 @@ static inline int fs_key_compare(fs_slice a, fs_slice b, size_t depth) {
 }
 
 static inline bool fs_key_equal(fs_slice a, fs_slice b) {
-    if (a.bytes != b.bytes)
-        return false;
-    if (a.bytes <= FS_STEP_BYTES)
-        return fs_step_shared(a.data, b.data) >= a.bytes;
-    return fs_key_shared(a, b, 0) == a.bytes;
+    return a.bytes == b.bytes && fs_key_shared(a, b, 0) == a.bytes;
 }
 
 /* With `order` or a join, a key is suffixed: the group's key, what orders its values, and last

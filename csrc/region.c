@@ -40,8 +40,11 @@ static fs_status cursor_next(fs_source *base, fs_batch *batch) {
         return FS_OK;
     uint32_t partition = fs_entry_partition(entries[0]);
     for (; count < limit && fs_entry_partition(entries[count]) == partition; count++) {
-        if (count + PREFETCH_RECORDS < left)
-            __builtin_prefetch(data + fs_entry_offset(entries[count + PREFETCH_RECORDS]));
+        if (count + PREFETCH_RECORDS < left) {
+            const uint8_t *ahead = data + fs_entry_offset(entries[count + PREFETCH_RECORDS]);
+            __builtin_prefetch(ahead);
+            __builtin_prefetch(ahead + FS_PADDING - 1);
+        }
         fs_record record = fs_record_at(data + fs_entry_offset(entries[count]));
         __builtin_prefetch(record.data + fs_record_bytes(record) / 2);
         __builtin_prefetch(record.data + fs_record_bytes(record));

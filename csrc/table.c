@@ -19,10 +19,11 @@ fs_status fs_table_reserve(fs_table *table, size_t more) {
     grown.shift = 64 - (unsigned)__builtin_ctzll(grown.slot_count);
     if (!(grown.slots = fs_pages_new(grown.slot_count * sizeof *grown.slots)))
         return FS_NO_MEMORY;
-    for (size_t i = 0; i < table->slot_count; i++) {
+    size_t used = 0;
+    for (size_t i = 0; i < table->slot_count; i++) /* Closes the gaps, without a branch. */
+        used += (table->slots[used] = table->slots[i]) != 0;
+    for (size_t i = 0; i < used; i++) {
         uint64_t slot = table->slots[i];
-        if (!slot)
-            continue;
         size_t at = slot >> grown.shift;
         while (grown.slots[at])
             at = (at + 1) & (grown.slot_count - 1);

@@ -40,7 +40,8 @@ enum {
 typedef enum { FS_FORM_PLAIN, FS_FORM_ADDEND, FS_FORM_ONE, FS_FORM_MEAN, FS_FORM_RANKED } fs_form;
 
 static inline uint8_t *fs_value_put_int(uint8_t *to, int64_t value) {
-    unsigned bytes = value ? (71 - __builtin_clrsbll(value)) / 8 : 0;
+    uint64_t significant = (uint64_t)(value ^ (value >> 63)) << 1 | 1; /* With a sign bit. */
+    unsigned bytes = (71 - __builtin_clzll(significant)) / 8 - !value;
     *to = (uint8_t)(FS_VALUE_INT + bytes);
     fs_store64(to + 1, (uint64_t)value);
     return to + 1 + bytes;
