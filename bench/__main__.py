@@ -25,6 +25,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--results", type=Path, default=HERE / "results", metavar="DIR", help="holds the JSON")
     add("--inputs-only", action="store_true", help="make the inputs and run nothing")
     add("--peers-only", action="store_true", help="leave fastshuffle's own row out")
+    add("--cold", action="store_true", help="do not warm memory before each timed run")
     add("--list", action="store_true", help="list the workloads and their peers")
     add("--page", action="store_true", help="redraw docs/benchmarks.md and run nothing")
     return parser
@@ -61,7 +62,14 @@ def main(argv: list[str] | None = None) -> int:
     parser = make_parser()
     options = parser.parse_args(argv)
     peers = frozenset(filter(None, options.peers.split(",")))
-    plan = Plan(options.data.resolve(), options.scale, options.runs, peers, not options.peers_only)
+    plan = Plan(
+        options.data.resolve(),
+        options.scale,
+        options.runs,
+        peers,
+        not options.peers_only,
+        options.cold,
+    )
     try:
         workloads = choose(options.workloads, plan)
     except ValueError as error:

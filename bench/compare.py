@@ -21,6 +21,7 @@ class Plan:
     runs: int = 3
     peers: frozenset[str] = frozenset()  # Names, "all" or "fastest". Empty: the target's peers.
     ours: bool = True
+    cold: bool = False
 
     def wants(self, peer: Contender) -> bool:
         if self.peers <= {"fastest"}:
@@ -84,6 +85,9 @@ def compare(workload: Workload, plan: Plan) -> list[Measurement]:
             if warm_up:
                 result.peak_mib, result.processes = process.peak(*launch)
             else:
+                if not plan.cold:
+                    files_mib = 2 * result.input_bytes / 2**20  # Scratch and output.
+                    process.warm_memory(result.peak_mib + files_mib)
                 result.runs_seconds.append(process.seconds(*launch))
             if result.role != "floor":
                 agreement.check((source, sample), contender.name, files.output)

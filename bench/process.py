@@ -2,6 +2,7 @@
 
 import compileall
 import contextlib
+import mmap
 import os
 import signal
 import subprocess
@@ -40,6 +41,18 @@ def compile_package() -> None:
     """Do as pip does, or under PYTHONDONTWRITEBYTECODE every run would compile our source."""
     for folder in ROOT / "fastshuffle", ROOT / "bench" / "contenders":
         compileall.compile_dir(folder, quiet=1)
+
+
+def warm_memory(mib: float) -> None:
+    """Touch and free this much memory, so that no contender depends on who ran before it.
+
+    A virtual machine hands idle pages back to its host, and they then cost many times more.
+    """
+    with mmap.mmap(-1, int(mib + 1) << 20, flags=mmap.MAP_PRIVATE | mmap.MAP_ANON) as pages:
+        if hasattr(mmap, "MADV_HUGEPAGE"):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+        with memoryview(pages) as view:
+            view[::4096] = bytes(len(view) // 4096)
 
 
 def seconds(command: Command, environment: Mapping[str, str], log: Path) -> float:

@@ -82,6 +82,19 @@ class Output:
         finally:
             self.abort()
 
+    @property
+    def grows_in_place(self) -> bool:
+        """Whether `joined` costs only a copy of the later parts."""
+        return not (self.is_folder or self.format == "parquet" or is_url(self.staging))
+
+    def joined(self, parts: list[Part]) -> Part:
+        """Turn consecutive parts into one, ahead of the commit."""
+        with writing(self.target):
+            self._check_parts(parts, parts[-1].number + 1)
+            path = self._single_file(parts)
+            first = next((part for part in parts if part.columns), parts[0])
+            return first._replace(path=path, size_bytes=self._staging.size_of(path))
+
     def abort(self) -> None:
         self._staging.remove()
 

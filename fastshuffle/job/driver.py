@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import accumulate, count, takewhile
 from typing import Any
 
 from fastshuffle._core.interrupts import check_interrupts
@@ -14,6 +14,8 @@ from fastshuffle.job.plan import NOMINAL_RECORD_BYTES, Plan, default_partitions
 from fastshuffle.job.progress import Progress
 from fastshuffle.job.tasks import MapTask, Outcome, ReduceTask, Task, reconcile
 from fastshuffle.shuffle.runs import Run
+
+_JOIN_BYTES = 64 << 20  # About as much as can be copied before an idle worker minds.
 
 
 @dataclass(eq=False)
@@ -54,12 +56,29 @@ class Driver:
             check_interrupts()
             if event := self._executor.wait():
                 self._handle(event)
+            else:
+                self._join_parts()
             self._start_tasks()
         maps = [entry.outcome for entry in self._maps if entry.outcome]
         reducers = [entry.outcome for entry in self._reducers if entry.outcome]
         if not self._plan.job.reduces_lazily:
             reconcile(maps, reducers)
         return maps, reducers
+
+    def _join_parts(self) -> None:
+        """Use an idle moment to copy finished parts into the output's one file.
+
+        A reducer that has finished runs again only if all do, so the copy cannot go stale.
+        """
+        output = self._plan.job.output
+        if not output or not output.grows_in_place or self._plan.on_cluster:
+            return
+        outcomes = takewhile(bool, (entry.outcome for entry in self._reducers or ()))
+        waiting = [outcome for outcome in outcomes if outcome and outcome.made]
+        sizes = accumulate(outcome.made[0].size_bytes for outcome in waiting[1:])
+        if taken := waiting[1 : 2 + sum(size < _JOIN_BYTES for size in sizes)]:
+            parts = [outcome.made.pop() for outcome in (waiting[0], *taken)]
+            waiting[0].made.append(output.joined(parts))
 
     def _start_tasks(self) -> None:
         maps, reducers = self._waiting["map"], self._waiting["reduce"]

@@ -1,6 +1,7 @@
 """A `Result`: its lifetime, its output, and Hadoop's counters."""
 
 import os
+import time
 
 import pytest
 
@@ -115,3 +116,20 @@ def test_a_large_group_that_a_reducer_yields_is_streamed(tmp_path, scratch, work
         assert list(again) == [expected]
     with pytest.raises(fs.ClosedError):
         list(values)
+
+
+@pytest.mark.parametrize("name", ["out.txt", "out.csv", "out.csv.gz"])
+def test_parts_are_joined_while_the_last_reducer_runs(tmp_path, name):
+    def reducer(key, values):
+        row = {"a": str(key), "b": "x"} if key < 500 else {"b": "x", "a": str(key)}
+        deadline = time.monotonic() + 30
+        while key == 999 and len(list(tmp_path.glob(".fastshuffle-*/*"))) > 2:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+        yield row if "csv" in name else str(key)
+
+    pairs = [(key, None) for key in range(1000)]
+    options = {"partitioner": lambda key, _: key // 125, "partitions": 8, "workers": 2}
+    result = fs.mapreduce(pairs, reducer=reducer, output=tmp_path / name, **options)
+    keys = [row["a"] if "csv" in name else row for row in result]
+    assert keys == list(map(str, range(1000)))
