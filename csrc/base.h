@@ -66,7 +66,7 @@ typedef struct {
 } fs_bytes;
 
 /* Out of line and by value, so that a caller's fs_bytes can stay in registers. */
-__attribute__((noinline, cold, unused)) static fs_bytes fs_bytes_grown(fs_bytes old, size_t more) {
+__attribute__((noinline, unused)) static fs_bytes fs_bytes_grown(fs_bytes old, size_t more) {
     size_t capacity = FS_MAX(old.bytes + more + 64, old.capacity + old.capacity / 2);
     uint8_t *data = realloc(old.data, capacity);
     if (data)

@@ -19,7 +19,6 @@ from fastshuffle._core.rows import Row
 from fastshuffle.errors import ShuffleError
 
 cdef extern from "Python.h":
-    bint PyObject_GC_IsTracked(object)
     bint PyType_IS_GC(PyTypeObject *)
     void PyObject_GC_UnTrack(void *)
 
@@ -219,7 +218,7 @@ cdef class Decoder:
                 PyList_SET_ITEM(items, index, item)
         cursor.depth -= 1
         # It can be in no cycle; saying so now spares the collector a visit.
-        if atomic and PyObject_GC_IsTracked(items):
+        if atomic:
             PyObject_GC_UnTrack(<void *>items)
         return items
 

@@ -1,5 +1,6 @@
 """Formats records as lines, JSON Lines or CSV, handing the bytes on as a buffer fills."""
 
+cimport cython
 from cpython.buffer cimport PyBUF_READ
 from cpython.conversion cimport PyOS_double_to_string
 from cpython.long cimport PyLong_AsLongLongAndOverflow
@@ -9,6 +10,8 @@ from libc.math cimport isfinite, isnan
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memchr, strlen
 
+from fastshuffle._core.native cimport fs_bytes_append, fs_bytes_free, fs_bytes_reserve
+
 import reprlib
 
 from fastshuffle._core.streamed import Streamed
@@ -16,18 +19,10 @@ from fastshuffle.errors import OutputError
 
 
 cdef extern from "Python.h":
+    Py_ssize_t Py_SIZE(object)
     bint PyUnicode_IS_ASCII(object)
     void *PyUnicode_DATA(object)
     int Py_DTSF_ADD_DOT_0
-
-
-cdef extern from "base.h":
-    ctypedef struct fs_bytes:
-        uint8_t *data
-        size_t bytes
-    int fs_bytes_reserve(fs_bytes *, size_t)
-    int fs_bytes_append(fs_bytes *, const void *, size_t)
-    void fs_bytes_free(fs_bytes *)
 
 
 cdef enum:
@@ -64,10 +59,6 @@ class Unfit(Exception):
 cdef class Formatter:
     """`emit` gets a view that is valid during the call. Call `flush` at the end."""
 
-    cdef fs_bytes out
-    cdef object emit
-    cdef object encoded  # Owns the bytes that `utf8` last returned.
-
     def __init__(self, emit):
         self.emit = emit
 
@@ -76,13 +67,17 @@ cdef class Formatter:
 
     def write(self, records):
         for record in records:
-            try:
-                self.record(record)
-            except Unfit as cause:
-                raise OutputError(f"cannot write {reprlib.repr(record)} {cause}") from None
-            self.byte(10)
-            if self.out.bytes >= FLUSH_BYTES:
-                self.flush()
+            self.line(record)
+
+    cdef int line(self, record) except -1:
+        try:
+            self.record(record)
+        except Unfit as cause:
+            raise OutputError(f"cannot write {reprlib.repr(record)} {cause}") from None
+        self.byte(10)
+        if self.out.bytes >= FLUSH_BYTES:
+            self.flush()
+        return 0
 
     cpdef flush(self):
         cdef size_t length = self.out.bytes
@@ -193,6 +188,7 @@ cdef bint holds_streamed(value, int depth) except -1:
     return False
 
 
+@cython.final
 cdef class LineFormatter(Formatter):
     """Tuples, also nested ones, become fields between tabs; all else is as `str` gives it."""
 
@@ -202,9 +198,9 @@ cdef class LineFormatter(Formatter):
     cdef int record(self, record) except -1:
         self.fields = 0
         self.tab_allowed = False
-        if isinstance(record, (tuple, list)) and len(record) == 2:
-            self.field(record[0], 0)
-            value = record[1]
+        if isinstance(record, (tuple, list)) and Py_SIZE(record) == 2:
+            key, value = record
+            self.field(key, 0)
             # Whoever cuts the line at its first tab still gets the pair back.
             self.tab_allowed = self.fields == 1 and not isinstance(value, tuple)
             self.field(value, 0)
@@ -266,6 +262,7 @@ cdef class LineFormatter(Formatter):
         return self.put(data, length)
 
 
+@cython.final
 cdef class JsonFormatter(Formatter):
     """Writes what `json.dumps` would, compactly, but refuses what would read back changed."""
 
@@ -349,6 +346,7 @@ cdef dict JSON_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)}
 JSON_ESCAPES.update({8: "\\b", 9: "\\t", 10: "\\n", 12: "\\f", 13: "\\r", 34: '\\"', 92: "\\\\"})
 
 
+@cython.final
 cdef class CsvFormatter(Formatter):
     """Writes dicts in the order of `names`, or without names tuples of `width` cells."""
 

@@ -1,11 +1,16 @@
 """Cuts a run of lines into a list, dropping each LF or CRLF."""
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from cpython.unicode cimport PyUnicode_FindChar, PyUnicode_READ_CHAR, PyUnicode_Substring
+from libc.stdint cimport uint8_t
 from libc.string cimport memchr
+
+from fastshuffle._core.native cimport fs_slice
+from fastshuffle._core.scalars cimport *
 
 
 def split_text(str text not None):
+    if PyUnicode_IS_COMPACT_ASCII(text):
+        return split(ascii_of(text), True)
     cdef list lines = []
     cdef Py_ssize_t start = 0, end, stop, length = len(text)
     while start < length:
@@ -19,18 +24,21 @@ def split_text(str text not None):
     return lines
 
 
-def split_bytes(const unsigned char[::1] data not None):
+def split_bytes(const uint8_t[::1] data not None):
+    return split(fs_slice(&data[0], data.shape[0]), False)
+
+
+cdef inline list split(fs_slice data, bint as_ascii):
     cdef list lines = []
-    cdef const char *start = <const char *>&data[0]
-    cdef const char *limit = start + data.shape[0]
-    cdef const char *end
+    cdef const uint8_t *start = data.data
+    cdef const uint8_t *limit = start + data.bytes
+    cdef const uint8_t *end
     while start < limit:
-        end = <const char *>memchr(start, 10, limit - start)
+        end = <const uint8_t *>memchr(start, 10, limit - start)
         if end == NULL:
-            lines.append(PyBytes_FromStringAndSize(start, limit - start))
-            break
-        lines.append(
-            PyBytes_FromStringAndSize(start, end - start - (end > start and (end - 1)[0] == 13))
-        )
-        start = end + 1
+            line = fs_slice(start, limit - start)
+        else:
+            line = fs_slice(start, end - start - (end > start and (end - 1)[0] == 13))
+        lines.append(str_of_ascii(line) if as_ascii else bytes_of(line))
+        start = end + 1 if end else limit
     return lines

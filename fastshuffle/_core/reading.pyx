@@ -20,6 +20,7 @@ cdef class Reading:
         source.claim()
         self._source, self._decoder, self._suffixed = source, decoder, suffixed
 
+    @cython.final
     cdef const fs_record *peek(self) except? NULL:
         """The next record, valid until the one after it is asked for, or NULL at the end."""
         if self._next == self._batch.count:

@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, final
 
 from fastshuffle._core.encoder import Encoder
+from fastshuffle._core.formatter import Formatter
 from fastshuffle._core.reading import Groups
 from fastshuffle._core.sources import Source
 
@@ -24,3 +25,4 @@ class Reduction(Source):
     @property
     def partition(self) -> int: ...
     def take(self) -> list[Any]: ...
+    def format(self, formatter: Formatter) -> int: ...

@@ -2,11 +2,14 @@
 
 cimport cython
 from cpython.datetime cimport date, datetime, import_datetime
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport calloc
 
 from fastshuffle._core.encoder cimport Encoder
+from fastshuffle._core.formatter cimport Formatter
 from fastshuffle._core.keys cimport put_key
 from fastshuffle._core.native cimport *
 from fastshuffle._core.reading cimport OBJECT_BYTES, TAKE_BYTES, Groups
@@ -25,9 +28,11 @@ import_datetime()
 
 cdef extern from "Python.h":
     bint PyGen_CheckExact(object)
+    PyObject *PyIter_Next(object) except? NULL
 
 cdef enum:
     MAX_DEPTH = 32
+    FORMAT_RECORDS = 16384
 
 cdef object END = object()
 cdef object NOTHING = iter(())
@@ -56,7 +61,7 @@ cdef object snapshot(object value, size_t *weight, int depth):
     kind = type(value)
     weight[0] += OBJECT_BYTES
     if kind is str or kind is bytes:
-        weight[0] += len(value)
+        weight[0] += PyUnicode_GET_LENGTH(value) if kind is str else len(<bytes>value)
         return value
     if kind is int or kind is float or value is None or kind is bool:
         return value
@@ -102,7 +107,7 @@ cdef class Reduction(Source):
     cdef Groups _groups
     cdef Encoder _encoder
     cdef object _function, _outputs, _on_partition
-    cdef bint _combining, _started
+    cdef bint _combining, _started, _calling
     cdef fs_stage _stage
     cdef readonly uint32_t partition
 
@@ -138,29 +143,28 @@ cdef class Reduction(Source):
     cdef object _next_output(self, bint may_change_partition):
         """The next output, or END when the input, or else the partition, is over."""
         cdef Groups groups = self._groups
-        cdef bint calling = True
-        try:
-            while (output := next(self._outputs, END)) is END:
-                self._outputs, calling = NOTHING, False
-                if not groups.peek():
+        cdef PyObject *output
+        while not (output := PyIter_Next(self._outputs)):
+            self._calling = False
+            if not groups.peek():
+                return END
+            if groups._batch.partition != self.partition or not self._started:
+                if not may_change_partition:
                     return END
-                if groups._batch.partition != self.partition or not self._started:
-                    if not may_change_partition:
-                        return END
-                    self.partition, self._started = groups._batch.partition, True
-                    if self._on_partition is not None:
-                        self._on_partition(self.partition)
-                values = groups.read_group()
-                calling = True
-                self._outputs = self._call(groups.key, values)
-            return output
-        except Exception as error:
-            if calling:
-                self._add_note(error)
-            raise
+                self.partition, self._started = groups._batch.partition, True
+                if self._on_partition is not None:
+                    self._on_partition(self.partition)
+            self._outputs = NOTHING
+            values = groups.read_group()
+            self._calling = True
+            self._outputs = self._call(groups.key, values)
+        given = <object>output
+        Py_XDECREF(output)
+        return given
 
     cdef int _add_note(self, error) except -1:
-        error.add_note(f"in the {self._role()}, at the key {shorten(self._groups.key)}")
+        if self._calling:
+            error.add_note(f"in the {self._role()}, at the key {shorten(self._groups.key)}")
         return 0
 
     cdef int _stage_pair(self, object pair) except -1:
@@ -188,18 +192,18 @@ cdef class Reduction(Source):
 
     cdef int _fill_stage(self) except -1:
         fs_stage_clear(&self._stage)
-        while not fs_stage_full(&self._stage):
-            if (output := self._next_output(not self._stage.count)) is END:
-                break
-            try:
+        try:
+            while not fs_stage_full(&self._stage):
+                if (output := self._next_output(not self._stage.count)) is END:
+                    break
                 if self._combining:
                     self._stage_pair(output)
                 else:
                     self._encoder.put(&self._stage.bytes, output)
                     raise_status(fs_stage_commit(&self._stage, 0, 0))
-            except Exception as error:
-                self._add_note(error)
-                raise
+        except Exception as error:
+            self._add_note(error)
+            raise
         fs_stage_seal(&self._stage)
         return 0
 
@@ -207,9 +211,26 @@ cdef class Reduction(Source):
         """Return the next few outputs, all from `partition`; none at the end."""
         cdef size_t weight = 0
         taken = []
-        while weight < TAKE_BYTES and len(taken) < FS_BATCH_RECORDS:
-            if (output := self._next_output(not taken)) is END:
-                break
-            taken.append(snapshot(output, &weight, 0))
+        try:
+            while weight < TAKE_BYTES and len(taken) < FS_BATCH_RECORDS:
+                if (output := self._next_output(not taken)) is END:
+                    break
+                taken.append(snapshot(output, &weight, 0))
+        except Exception as error:
+            self._add_note(error)
+            raise
         self.c.records += len(taken)
         return taken
+
+    def format(self, Formatter formatter not None):
+        """Write some more outputs of `partition` as they are given. Return how many."""
+        cdef size_t count = 0
+        try:
+            while count < FORMAT_RECORDS and (output := self._next_output(False)) is not END:
+                formatter.line(output)
+                count += 1
+        except Exception as error:
+            self._add_note(error)
+            raise
+        self.c.records += count
+        return count

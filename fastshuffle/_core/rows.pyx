@@ -1,6 +1,6 @@
 """The dict that a CSV row is."""
 
-from cpython.dict cimport PyDict_GetItemWithError
+from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem
 from cpython.object cimport PyObject
 
 
@@ -55,3 +55,17 @@ cdef class Row(dict):
 
     def __reduce__(self):
         return Row, (), None, None, iter(self.items())
+
+
+def make_rows(list names not None, list columns not None, Py_ssize_t count):
+    """Return `count` rows, given a list of cells for each name."""
+    cdef Py_ssize_t at, column
+    if len(names) != len(columns) or any([len(<list?>cells) != count for cells in columns]):
+        raise ValueError("the columns do not match their names, or each other")
+    rows = []
+    for at in range(count):
+        row = Row.__new__(Row)
+        for column in range(len(names)):
+            PyDict_SetItem(row, names[column], (<list>columns[column])[at])
+        rows.append(row)
+    return rows

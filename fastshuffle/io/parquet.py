@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from fastshuffle._core.rows import Row
+from fastshuffle._core.rows import Row, make_rows
 from fastshuffle.errors import ConfigError, InputError
 from fastshuffle.io.compression import decompressing
 from fastshuffle.io.pieces import Batch, InputFile, Piece
@@ -157,7 +157,7 @@ def schema_of(file: InputFile) -> Any:
 
 
 def rows_of(table: Any) -> list[Any]:
-    return list(map(Row, table.to_pylist()))
+    return make_rows(table.schema.names, [each.to_pylist() for each in table.columns], len(table))
 
 
 def read(piece: Piece) -> Iterator[Batch]:

@@ -47,6 +47,8 @@ def writing(target: str) -> Iterator[None]:
 class PartWriter:
     """Call `write`, `write_bytes` and `write_table` in any mix, then `close` or `abort`."""
 
+    formatter: Formatter | None = None  # Of text, once the first record has been written.
+
     def __init__(self, number: int, path: str, kind: Kind, target: str) -> None:
         self._number = number
         self._path = path
@@ -93,18 +95,17 @@ class TextWriter(PartWriter):
         self._member: Any = None
         self._header_bytes = 0
         self._columns: tuple[str, ...] | int | None = None
-        self._formatter: Formatter | None = None
         if kind.format not in DELIMITERS:
             formatter = JsonFormatter if kind.format == "jsonl" else LineFormatter
-            self._formatter = formatter(self._emit)
+            self.formatter = formatter(self._emit)
 
     def write(self, records: list[Any]) -> None:
         if records:
-            (self._formatter or self.start_table(records[0])).write(records)
+            (self.formatter or self.start_table(records[0])).write(records)
 
     def write_bytes(self, buffer: Any) -> None:
-        if self._formatter:
-            self._formatter.flush()
+        if self.formatter:
+            self.formatter.flush()
         self._emit(buffer)
 
     def start_table(self, first: Any) -> Formatter:
@@ -119,7 +120,7 @@ class TextWriter(PartWriter):
                 "that differ in more than letter case and spaces"
             )
         formatter = CsvFormatter(self._emit, DELIMITERS[self._kind.format], names, width)
-        self._formatter, self._columns = formatter, names or width
+        self.formatter, self._columns = formatter, names or width
         if names:
             # A compressed member of its own, so that joining parts can skip it.
             formatter.write_header()
@@ -129,19 +130,19 @@ class TextWriter(PartWriter):
         return formatter
 
     def close(self) -> Part:
-        if self._formatter:
-            self._formatter.flush()
+        if self.formatter:
+            self.formatter.flush()
         if not self._raw.tell():
             self._emit(b"")  # Other tools refuse a compressed file with no member.
         self._end_member()
-        self._formatter = None
+        self.formatter = None
         size_bytes = self._raw.tell()
         with writing(self._target):
             self._raw.close()
         return Part(self._number, self._path, size_bytes, self._header_bytes, self._columns)
 
     def _let_go(self) -> None:
-        self._formatter = None
+        self.formatter = None
         self._end_member()
 
     def _emit(self, data: Any) -> None:

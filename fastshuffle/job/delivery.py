@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from fastshuffle._core.reducing import Reduction
 from fastshuffle._core.sources import Source
 from fastshuffle.io.sink import Part
 from fastshuffle.job.job import Attempt
@@ -43,7 +44,10 @@ def write_output(attempt: Attempt, batches: Batches, progress: Callable[[], None
         try:
             while records and (not by_partition or batches.partition == number):
                 (writer.write if isinstance(records, list) else writer.write_table)(records)
-                attempt.workspace.tally.counters["REDUCE_OUTPUT_RECORDS"] += len(records)
+                count = len(records)
+                if writer.formatter and isinstance(batches, Reduction):
+                    count += batches.format(writer.formatter)  # Spares it copies and a list.
+                attempt.workspace.tally.counters["REDUCE_OUTPUT_RECORDS"] += count
                 progress()
                 records = batches.take()
             parts.append(writer.close())

@@ -17,7 +17,10 @@ NOMINAL_RECORD_BYTES = 64
 _MAX_SPLIT_BYTES = 128 * MIB
 # The driver and every reducer hold a few kilobytes for each map.
 _MAX_MAPS = 1024
-_REDUCERS_PER_SLOT = 4
+# Small reducers end together, and leave little to copy into a single output at the end.
+_REDUCER_BYTES = 16 * MIB
+_ENOUGH_REDUCERS = 32
+_MIN_WAVES = 4
 
 
 def default_partitions(input_bytes: int) -> int:
@@ -69,7 +72,8 @@ class Plan(NamedTuple):
     def selections(self, runs: Sequence[Run], size_bytes: int, in_caller: bool) -> list[Selection]:
         """Divide what the maps write among reducers. Only a total order needs their `runs`."""
         job = self.job
-        count = 1 if in_caller else self.slots * _REDUCERS_PER_SLOT
+        waves = max(min(size_bytes // _REDUCER_BYTES, _ENOUGH_REDUCERS) // self.slots, _MIN_WAVES)
+        count = 1 if in_caller else self.slots * waves
         if self.fetches:
             buffer_bytes = self.budget.memory_bytes * max(self.config.shuffle_buffer_percent, 0.5)
             count = max(count, int(size_bytes * job.expansion / buffer_bytes) + 1)

@@ -24,7 +24,10 @@ from fastshuffle.job.tasks import Task
 from fastshuffle.shuffle import termination
 from fastshuffle.shuffle.new_file import ScratchFile
 
-_BOOT = "import sys; sys.path[:] = sys.argv[2:]; from fastshuffle.job.worker import main; main()"
+_BOOT = (
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[2:]; "
+    "from fastshuffle.job.worker import main; main()"
+)
 _EXIT_SECONDS = 5
 _HURRIED_SECONDS = 0.3
 

@@ -76,6 +76,7 @@ def _load_site(path: str) -> Site:
     for apply in settings:
         apply()
     gc.freeze()  # Nothing loaded so far is garbage, so spare every collection the visit.
+    gc.enable()
     return site
 
 
