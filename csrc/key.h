@@ -148,6 +148,27 @@ static inline fs_status fs_key_append_string(fs_bytes *out, uint8_t tag, const u
     return FS_OK;
 }
 
+/* The same, for text that follows at least 16 readable bytes, as that of Python's objects does.
+ * Words vary in length at random, and this has no branch on the length of a short one. */
+static inline fs_status fs_key_append_headed(fs_bytes *out, uint8_t tag, const uint8_t *text,
+                                             size_t bytes) {
+    if (bytes - 1 >= 16 || fs_bytes_reserve(out, 2))
+        return fs_key_append_string(out, tag, text, bytes);
+    size_t low_bytes = FS_MIN(bytes, 8);
+    uint64_t low = fs_load64(text + low_bytes - 8), high = fs_load64(text + bytes - 8);
+    unsigned low_shift = 64 - 8 * (unsigned)low_bytes;
+    uint64_t head = ~(UINT64_MAX << low_shift); /* What is not text, and must not need escapes. */
+    if (FS_UNLIKELY(fs_key_word_needs_escape(low | head) | fs_key_word_needs_escape(high | head)))
+        return fs_key_append_escaped(out, tag, text, bytes);
+    uint8_t *to = out->data + out->bytes;
+    *to++ = tag;
+    fs_store64(to + bytes - low_bytes, high >> low_shift);
+    fs_store64(to, low >> low_shift);
+    to[bytes] = FS_KEY_END;
+    out->bytes += bytes + 2;
+    return FS_OK;
+}
+
 /* Counts the padded bytes before the first that is an end, an escape or past ASCII. The count may
  * reach past `end`. */
 static inline size_t fs_key_plain_ascii_bytes(const uint8_t *from, const uint8_t *end) {

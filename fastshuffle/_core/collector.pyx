@@ -176,7 +176,7 @@ cdef class Collector:
             self._encoder.put(out, key)
         elif type(key) is str and PyUnicode_IS_COMPACT_ASCII(key):  # Worth sparing the call.
             text = ascii_of(key)
-            check_memory(fs_key_append_string(out, FS_KEY_STR, text.data, text.bytes))
+            check_memory(fs_key_append_headed(out, FS_KEY_STR, text.data, text.bytes))
         else:
             exact = put_key(out, key, 0)
         if self._reverse:

@@ -93,7 +93,7 @@ cdef int put_key(fs_bytes *out, object key, int depth) except -1:
 
 
 cdef inline int put_string(fs_bytes *out, uint8_t tag, fs_slice text) except -1:
-    return check_memory(fs_key_append_string(out, tag, text.data, text.bytes))
+    return check_memory(fs_key_append_headed(out, tag, text.data, text.bytes))
 
 
 cdef inline int put_str(fs_bytes *out, object text) except -1:

@@ -143,6 +143,7 @@ cdef extern from "key.h" nogil:
     const uint8_t *fs_key_get_whole(const uint8_t *, uint64_t *magnitude, uint64_t *flip)
     double fs_key_get_fraction(const uint8_t *, uint64_t magnitude, uint64_t flip)
     fs_status fs_key_append_string(fs_bytes *out, uint8_t tag, const uint8_t *text, size_t bytes)
+    fs_status fs_key_append_headed(fs_bytes *out, uint8_t tag, const uint8_t *text, size_t bytes)
     size_t fs_key_plain_ascii_bytes(const uint8_t *, const uint8_t *end)
     fs_status fs_key_get_string(const uint8_t **at, const uint8_t *end, fs_bytes *spare, fs_slice *)
     fs_status fs_key_reverse(fs_bytes *out, size_t start)
