@@ -25,6 +25,8 @@ def judge(workload: Workload, results: list[Measurement]) -> list[Verdict]:
         verdicts = _speedup(workload.target, stated, ours, results)
     if not ours.checked:
         verdicts.append(Verdict("output equals another's", "no other ran", None))
+    if workload.ours.memory_mib is None:
+        return verdicts
     limit = workload.ours.memory_mib + ALLOWANCE_MIB * ours.processes
     memory = Verdict(f"memory within {limit} MiB", f"{ours.peak_mib:.0f}", ours.peak_mib <= limit)
     return [*verdicts, memory]

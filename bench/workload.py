@@ -34,7 +34,7 @@ class Contender:
     programs: tuple[str, ...] = ()
     extra: bool = False  # A peer that the target ignores and that runs only on request.
     input: Input | None = None  # In place of the workload's.
-    memory_mib: int = MEMORY_MIB  # The budget that the command passes. Checked for ours only.
+    memory_mib: int | None = MEMORY_MIB  # The budget that ours is held to, if any.
 
     def missing(self) -> list[str]:
         modules = [name for name in self.modules if importlib.util.find_spec(name) is None]

@@ -4,6 +4,7 @@ from bench.contenders.cores import CORES
 from bench.datasets.text import CLICKS
 from bench.digests import unordered
 from bench.workload import MEMORY_MIB, Speedup, Workload, script
+from bench.workloads.engines import FEWER_CLICKS
 
 # What an idle process of Dask takes beyond the allowance for one of ours.
 DASK_MIB = 50
@@ -11,8 +12,8 @@ DASK_MIB = 50
 WORKLOADS = [
     Workload(
         "sessions-cluster",
-        "the sessions job on a loopback Dask cluster, whose start is timed too",
-        CLICKS,
+        "the sessions job on 100 MB, on a loopback Dask cluster whose start is timed too",
+        FEWER_CLICKS,
         ours=script(
             "fastshuffle",
             "sessions.ours_cluster",

@@ -60,10 +60,16 @@ WORKLOADS = [
     ),
     Workload(
         "growth-workers-sort",
-        "sort-random on two workers against one",
+        "sort-random on two cores against one",
         records.RANDOM,
         ours=shell("fastshuffle", OUR_SORT + " --parallel=2" + FILE_TO_FILE),
-        peers=(shell("one-worker", OUR_SORT + " --parallel=1" + FILE_TO_FILE),),
+        peers=(  # Unpinned, one worker's spill thread would take the second core.
+            shell(
+                "one-core",
+                f"taskset -c 0 {OUR_SORT} --parallel=1{FILE_TO_FILE}",
+                programs=("taskset",),
+            ),
+        ),
         target=Speedup(1.8),
     ),
 ]

@@ -1,4 +1,4 @@
-"""Every feature, on inputs that nothing was tuned to. Most runs of ours take about a second."""
+"""Every feature, on other inputs than the targets'. Most runs of ours take about a second."""
 
 import sys
 from dataclasses import replace
