@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--encoding", default="utf-8", help="of the input (default: %(default)s)")
     add("--errors", default="strict", help="for bytes that do not decode: replace, ignore...")
     add("--output-format", metavar="FORMAT", help="such as jsonl.gz (default: from the name)")
-    add("--partitions", type=int, metavar="N")
+    add("--partitions", type=int, metavar="N", help="parts of the result (default: by input size)")
     add("--sort", action="store_true", help="order keys across the whole output")
     add_job_options(parser)
 
