@@ -12,7 +12,7 @@ cdef class Collector:
     cdef object _partitioner, _order, _failure
     cdef int _side
     cdef bint _keep_keys, _reverse
-    cdef long _busy  # The thread that is adding, if one is.
+    cdef unsigned long _busy  # The thread that is adding, if one is.
     cdef readonly Py_ssize_t position
 
     cdef int enter(self) except -1

@@ -3,7 +3,6 @@
 cimport cython
 from cpython.number cimport PyNumber_Index
 from cpython.object cimport PyObject
-from cpython.pythread cimport PyThread_get_thread_ident
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
 
@@ -21,6 +20,7 @@ from fastshuffle.errors import ClosedError, RecordError
 
 cdef extern from "Python.h":
     bint PyGen_CheckExact(object)
+    unsigned long PyThread_get_thread_ident()  # Cython's own declaration is signed.
 
 MAX_JOIN_SOURCES = 255
 

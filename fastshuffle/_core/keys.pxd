@@ -1,5 +1,3 @@
-from libc.stdint cimport uint8_t
-
 from fastshuffle._core.native cimport fs_bytes
 
 cdef class desc:

@@ -8,12 +8,10 @@ cdef extern from "base.h" nogil:
     enum:
         FS_MAX_RECORD_BYTES
         FS_MAX_PARTITIONS
-        FS_MAX_VARINT_BYTES
         FS_PADDING
 
     ctypedef enum fs_status:
         FS_OK
-        FS_NO_MEMORY
         FS_IO
         FS_CORRUPT
         FS_CALLBACK
@@ -39,7 +37,6 @@ cdef extern from "base.h" nogil:
     void fs_bytes_free(fs_bytes *)
     void fs_copy(uint8_t *to, const uint8_t *source, size_t bytes)
     uint64_t fs_load64(const uint8_t *)
-    void fs_store64(uint8_t *, uint64_t)
     uint8_t *fs_varint_put(uint8_t *to, uint64_t value)
     const uint8_t *fs_varint_get(const uint8_t *start, const uint8_t *end, uint64_t *value)
 
@@ -142,7 +139,6 @@ cdef extern from "key.h" nogil:
     bint fs_key_is_whole(uint8_t tag)
     const uint8_t *fs_key_get_whole(const uint8_t *, uint64_t *magnitude, uint64_t *flip)
     double fs_key_get_fraction(const uint8_t *, uint64_t magnitude, uint64_t flip)
-    fs_status fs_key_append_string(fs_bytes *out, uint8_t tag, const uint8_t *text, size_t bytes)
     fs_status fs_key_append_headed(fs_bytes *out, uint8_t tag, const uint8_t *text, size_t bytes)
     size_t fs_key_plain_ascii_bytes(const uint8_t *, const uint8_t *end)
     fs_status fs_key_get_string(const uint8_t **at, const uint8_t *end, fs_bytes *spare, fs_slice *)
@@ -176,7 +172,6 @@ cdef extern from "source.h" nogil:
         uint64_t records
         fs_error error
 
-    void fs_totals_add(fs_totals *, fs_record)
     fs_status fs_source_next(fs_source *, fs_batch *)
     void fs_source_free(fs_source *)
 

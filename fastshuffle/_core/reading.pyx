@@ -4,7 +4,6 @@
 """
 
 cimport cython
-from libc.stdint cimport uint8_t
 
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport put_slice

@@ -1,5 +1,3 @@
-from libc.stdint cimport uint8_t
-
 from fastshuffle._core.native cimport fs_batch, fs_run_writer, fs_status
 from fastshuffle._core.sources cimport Owner
 

@@ -94,11 +94,18 @@ cdef object view_of(const fs_bytes *text):
     return PyMemoryView_FromMemory(<char *>text.data, text.bytes, PyBUF_READ) if text.bytes else b""
 
 
+cdef fs_streaming_cut cut_of(cut) except *:
+    """The result borrows `cut.separator`."""
+    cdef fs_streaming_cut made
+    made.separator, made.fields = slice_of(cut.separator), cut.fields
+    return made
+
+
 cdef int fill_fields(fs_hadoop_fields *fields, spans, bytes separator) except -1:
     cdef fs_hadoop_span *copies = <fs_hadoop_span *>calloc(len(spans) + 1, sizeof(fs_hadoop_span))
     if not copies:
         raise MemoryError
-    fields[0] = fs_hadoop_fields(copies, len(spans), slice_of(separator))
+    fields.spans, fields.count, fields.separator = copies, len(spans), slice_of(separator)
     for index, span in enumerate(spans):
         copies[<size_t>index] = span._asdict()
     return 0
@@ -119,7 +126,7 @@ cdef class Reprinter:
     def __cinit__(self, cut, bytes separator):
         self._borrowed = cut, separator
         if cut is not None:
-            self._format.cut = fs_streaming_cut(slice_of(cut.separator), cut.fields)
+            self._format.cut = cut_of(cut)
         if separator is not None:
             self._format.prints_keys, self._format.separator = True, slice_of(separator)
 
@@ -155,7 +162,7 @@ cdef class LineCollector:
 
     def __cinit__(self, KVBuffer buffer not None, cut, route):
         self._buffer, self._borrowed = buffer, (cut, route)
-        self._cut = fs_streaming_cut(slice_of(cut.separator), cut.fields)
+        self._cut = cut_of(cut)
         self._route.partitions = buffer.c.options.partitions
         self._route.hash, self._route.aggregates = HASHES[route.hash], route.aggregates
         fill_fields(&self._route.partitioner, route.partitioner, route.separator)
