@@ -315,5 +315,6 @@ for workers in 0, 1:
     ],
 )
 def test_a_forked_child_spoils_nothing_of_its_parents(tmp_path, scratch, holding, expected):
-    done = run_python("-uc", FORKING + FORKS[holding], tmp_path, scratch, timeout=120)
+    quiet = "-Wignore:This process"  # From 3.12 on, Python warns of any fork beside threads.
+    done = run_python(quiet, "-uc", FORKING + FORKS[holding], tmp_path, scratch, timeout=120)
     assert (done.stdout.split(), done.stderr) == (expected.split(), "")
