@@ -154,7 +154,7 @@ FS_ALWAYS_INLINE fs_status put_fields(fs_column_encoder *self, fs_bytes *out, fs
     }
     for (size_t i = 0; i < fields.count; i++) {
         fs_cell cell;
-        fs_status status = load(&fields.columns[i], row, &self->spare, &cell);
+        fs_status status = load(&fields.columns[i], row, self->spare, &cell);
         if (status || (status = fs_bytes_reserve(out, FS_MAX_SCALAR_BYTES)) ||
             (status = exact ? put_key(out, cell, exact) : put_value(out, cell)))
             return status;
@@ -162,8 +162,8 @@ FS_ALWAYS_INLINE fs_status put_fields(fs_column_encoder *self, fs_bytes *out, fs
     return fields.compound && exact ? fs_bytes_append(out, &(uint8_t){FS_KEY_END}, 1) : FS_OK;
 }
 
-static fs_status put_wrapped(fs_column_encoder *self, fs_bytes *out, fs_fields fields, size_t row,
-                             bool *exact) {
+FS_ALWAYS_INLINE fs_status put_wrapped(fs_column_encoder *self, fs_bytes *out, fs_fields fields,
+                                       size_t row, bool *exact) {
     size_t start = out->bytes;
     fs_status status = put_fields(self, out, fields, row, exact);
     uint8_t tag = exact ? FS_VALUE_RANKED : FS_VALUE_ORIGINAL_KEY;
@@ -172,7 +172,7 @@ static fs_status put_wrapped(fs_column_encoder *self, fs_bytes *out, fs_fields f
 
 FS_ALWAYS_INLINE fs_status put_addend(fs_column_encoder *self, fs_bytes *out, size_t row) {
     fs_cell cell;
-    fs_status status = load(self->values.columns, row, &self->spare, &cell);
+    fs_status status = load(self->values.columns, row, self->spare, &cell);
     if (status || (status = fs_bytes_reserve(out, FS_MAX_SCALAR_BYTES)))
         return status;
     if (self->values.compound || cell.kind > FS_COLUMN_BOOL)
@@ -216,7 +216,8 @@ FS_ALWAYS_INLINE fs_status stage_row(fs_column_encoder *self, size_t row, fs_sta
     return fs_stage_commit(stage, key_bytes, FS_PARTITION_BY_HASH);
 }
 
-fs_status fs_column_encode(fs_column_encoder *self, size_t *row, size_t end, fs_stage *stage) {
+FS_ALWAYS_INLINE fs_status stage_rows(fs_column_encoder *self, size_t *row, size_t end,
+                                      fs_stage *stage) {
     fs_status status = FS_OK;
     size_t next = *row;
     stage->bytes.bytes = stage->committed_bytes; /* Drops what a refused record left. */
@@ -224,4 +225,28 @@ fs_status fs_column_encode(fs_column_encoder *self, size_t *row, size_t end, fs_
         next++;
     *row = next;
     return status;
+}
+
+static bool are_integers(fs_fields fields) {
+    return fields.count == 1 && !fields.compound && fields.columns->kind == FS_COLUMN_INT &&
+           !fields.columns->missing;
+}
+
+/* The same loop, compiled again for the commonest kinds, without the tests for all others. */
+FS_ALWAYS_INLINE fs_status stage_integers(const fs_column_encoder *given, fs_form form, size_t *row,
+                                          size_t end, fs_stage *stage) {
+    const fs_column key = {.kind = FS_COLUMN_INT, .data = given->keys.columns->data};
+    const fs_column value = {.kind = FS_COLUMN_INT, .data = given->values.columns->data};
+    fs_column_encoder known = {
+        .keys = {&key, 1, false}, .values = {&value, 1, false}, .form = form};
+    return stage_rows(&known, row, end, stage);
+}
+
+fs_status fs_column_encode(fs_column_encoder *self, size_t *row, size_t end, fs_stage *stage) {
+    bool integers = are_integers(self->keys) && are_integers(self->values) && !self->reverse;
+    if (integers && self->form == FS_FORM_PLAIN)
+        return stage_integers(self, FS_FORM_PLAIN, row, end, stage);
+    if (integers && self->form == FS_FORM_ADDEND)
+        return stage_integers(self, FS_FORM_ADDEND, row, end, stage);
+    return stage_rows(self, row, end, stage);
 }

@@ -5,13 +5,12 @@
 #include "stage.h"
 #include "value.h"
 
-/* Zero `spare` to start, and release it when done. */
 typedef struct {
     fs_fields keys, values;
     fs_slice constant; /* Without columns for values, the encoded value of every row. */
     fs_form form;
     bool keep_keys, reverse;
-    fs_bytes spare;
+    fs_bytes *spare; /* Room for converting a string. */
 } fs_column_encoder;
 
 /* Stages rows from `*row` on, until `end` or a full stage, and advances `*row`.

@@ -48,7 +48,7 @@ cdef extern from "column_encode.h" nogil:
         Form form
         bint keep_keys
         bint reverse
-        fs_bytes spare
+        fs_bytes *spare
 
     fs_status fs_column_encode(fs_column_encoder *, size_t *row, size_t end, fs_stage *)
 
@@ -103,10 +103,10 @@ cdef class Fields:
 
 def add_rows(Collector collector not None, Fields keys not None, Fields values, constant):
     """Add rows up to the first that must go as objects. Return how many were added."""
-    cdef fs_bytes encoded = fs_bytes(NULL, 0, 0)
+    cdef fs_bytes encoded = fs_bytes(NULL, 0, 0), spare = fs_bytes(NULL, 0, 0)
     cdef fs_column_encoder encoder
     memset(&encoder, 0, sizeof(encoder))
-    encoder.keys, encoder.form = keys.c, collector._form
+    encoder.keys, encoder.form, encoder.spare = keys.c, collector._form, &spare
     encoder.keep_keys, encoder.reverse = collector._keep_keys, collector._reverse
     cdef size_t row = 0, rows = keys._rows
     cdef fs_status status = FS_OK
@@ -133,7 +133,7 @@ def add_rows(Collector collector not None, Fields keys not None, Fields values, 
     finally:
         collector._busy = False
         fs_bytes_free(&encoded)
-        fs_bytes_free(&encoder.spare)
+        fs_bytes_free(&spare)
 
 
 @cython.final
