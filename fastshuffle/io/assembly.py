@@ -98,6 +98,11 @@ class AtOffsets:
         if written != size_bytes:
             raise AssertionError(f"part {number} has {written} bytes, not {size_bytes}")
 
+    def rewind(self) -> bool:
+        """Get ready for the same bytes again, in any parts. No part may be under way."""
+        del self._offsets[1:]
+        return True
+
     def finish(self) -> None:
         os.lseek(self._descriptor, self._offsets[-1], os.SEEK_SET)
 
@@ -120,6 +125,7 @@ class InTurn:
         self._queues: dict[int, deque[Any]] = defaultdict(deque)  # None ends a part.
         self._spare: list[Any] = []  # Fresh memory is dear.
         self._leader = 0
+        self._given_bytes = self._written_bytes = 0  # They differ after `rewind`.
         self._failure: BaseException | None = None
         self._closed = False
         self._changed = threading.Condition()
@@ -160,6 +166,19 @@ class InTurn:
             self._room_bytes -= _held_bytes(data)
             self._changed.notify_all()
 
+    def rewind(self) -> bool:
+        """Get ready for the same bytes again, in any parts, and leave out those already written.
+
+        No part may be under way. Return whether it can be done: other parts compress differently.
+        """
+        with self._changed:
+            self._wait(lambda: not self._queues[self._leader])
+            for queue in self._queues.values():
+                self._room_bytes += sum(map(_held_bytes, queue))
+                queue.clear()
+            self._leader = self._given_bytes = 0
+            return not (self._compression and self._written_bytes)
+
     def finish(self) -> None:
         """Wait until the parts, which must all be complete, have been written."""
         with self._changed:
@@ -190,13 +209,16 @@ class InTurn:
 
     def _write_next(self) -> bool:
         with self._changed:
-            queue = self._queues[self._leader]
-            self._changed.wait_for(lambda: queue or self._closed)
+            self._changed.wait_for(lambda: self._queues[self._leader] or self._closed)
             if self._closed:
                 return False
+            queue = self._queues[self._leader]
         if data := queue[0]:
-            with writing(self._name):
-                self._write(data)
+            if fresh := data[self._written_bytes - self._given_bytes :]:
+                with writing(self._name):
+                    self._write(fresh)
+            self._given_bytes += len(data)
+            self._written_bytes += len(fresh)
         with self._changed:
             queue.popleft()
             self._room_bytes += _held_bytes(data)

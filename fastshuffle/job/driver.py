@@ -169,7 +169,8 @@ class Driver:
         return self._known_runs
 
     def _start(self, entry: _Entry) -> None:
-        task = replace(entry.task, attempt=entry.attempts, classes=self._plan.classes)
+        attempt = self._plan.job.earlier_runs + entry.attempts
+        task = replace(entry.task, attempt=attempt, classes=self._plan.classes)
         if isinstance(task, ReduceTask):
             task.runs = self._runs()
             self.counters["EARLY_REDUCES"] += not self._maps_are_done()

@@ -33,6 +33,7 @@ class Job:
     resident: bool = False  # Its maps run in the caller, and keep their last buffer in memory.
     census: bool = True  # Whether reducers count groups and note the heaviest.
     expansion: float = 1.5  # Sort buffer taken by a byte of input, at a guess.
+    earlier_runs: int = 0  # How often it has been started over.
 
     @property
     def layout(self) -> Layout:

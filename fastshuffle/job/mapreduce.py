@@ -1,6 +1,7 @@
 """`mapreduce`: checks a job's arguments against each other, and runs it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,9 +11,10 @@ from fastshuffle._core.runs import MAX_PARTITIONS
 from fastshuffle.config import Config, checked_count, configure
 from fastshuffle.errors import ConfigError
 from fastshuffle.io.source import Files
-from fastshuffle.job.inputs import input_of
+from fastshuffle.job.inputs import Input, input_of
 from fastshuffle.job.plan import default_partitions
 from fastshuffle.job.python_job import PythonJob, feed_columns, feed_mapper
+from fastshuffle.job.repair import repairing, repeatable
 from fastshuffle.job.result import Result
 from fastshuffle.job.running import output_of, run_job
 from fastshuffle.shuffle.workspace import Combiner, check_combiner
@@ -55,7 +57,7 @@ def mapreduce(
     if sort and partitioner:
         raise ConfigError("sort=True places keys by their order, so it takes no partitioner")
 
-    inputs = [input_of(each, maps_in_workers=its_mapper is not None) for each, its_mapper in sides]
+    inputs = _inputs(sides)
     sizes = [each.nominal_bytes for each in inputs]
     if partitions is not None:
         partitions = checked_count("partitions", partitions, 1, MAX_PARTITIONS)
@@ -84,7 +86,18 @@ def mapreduce(
         partitioner=partitioner,
         order=getter("order", order),
     )
-    return run_job(job, inputs, config, client)
+
+    def run(earlier: int) -> Result:
+        fresh = _inputs(sides) if earlier else inputs
+        return run_job(replace(job, earlier_runs=earlier), fresh, config, client)
+
+    gets_copies = mapper is not None and (config.workers or client)
+    functions = () if gets_copies else (mapper, job.order)
+    return repairing(run, repeatable(None if is_join else source, functions), config.max_attempts)
+
+
+def _inputs(sides: Any) -> list[Input]:
+    return [input_of(source, maps_in_workers=mapper is not None) for source, mapper in sides]
 
 
 def _is_join(source: Any) -> bool:

@@ -3,8 +3,8 @@
 import fcntl
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -13,16 +13,57 @@ from fastshuffle.errors import OutputError
 from fastshuffle.io.assembly import AtOffsets, InTurn, write_all
 from fastshuffle.io.parts import Part, writing
 from fastshuffle.io.paths import is_url, open_file
+from fastshuffle.io.pieces import InputFile
 from fastshuffle.io.pipes import widen
 from fastshuffle.io.sink import Output
+from fastshuffle.job.repair import Made, repairing
 from fastshuffle.shuffle.scratch import Scratch
 
 
+def deliver(
+    write: Callable[[AtOffsets | InTurn], Made],
+    files: Sequence[InputFile],
+    target: str | None,
+    config: Config,
+    sized: bool,
+    hold_bytes: int,
+) -> Made:
+    """Have `write` sort `files` into `target`, and again if a spill is damaged and they allow it.
+
+    `sized` says that parts will know their sizes. `hold_bytes` is for those that wait.
+    """
+    versions = list(map(_version, files))
+    opened = partial(_destination, target, config, sized, hold_bytes)
+
+    def can_repeat() -> bool:
+        return None not in versions and versions == list(map(_version, files))
+
+    def write_anew(_: int) -> Made:
+        with opened() as assembly:
+            return write(assembly)
+
+    if target not in (None, "/dev/stdout") and not _output(target or "").is_stream:
+        return repairing(write_anew, can_repeat, config.max_attempts)
+    with opened() as stream:  # It cannot take back what it was given.
+        return repairing(
+            lambda _: write(stream), lambda: can_repeat() and stream.rewind(), config.max_attempts
+        )
+
+
+def _version(file: InputFile) -> object:
+    """Return what changes when `file` does, or None if it cannot be read again."""
+    if is_url(file.path):
+        return file.path
+    with suppress(OSError):
+        status = os.stat(file.path)
+        return None if file.is_pipe else (status.st_ino, status.st_size, status.st_mtime_ns)
+    return None
+
+
 @contextmanager
-def destination(
+def _destination(
     target: str | None, config: Config, sized: bool, hold_bytes: int
 ) -> Iterator[AtOffsets | InTurn]:
-    """`sized` says that parts will know their sizes. `hold_bytes` is for those that wait."""
     with ExitStack() as stack:
         name, compression = target or "standard output", None
         if target is None or target == "/dev/stdout":

@@ -7,14 +7,14 @@ from typing import Any
 from fastshuffle._core.line_order import LineOrder, LineReader, LineSource
 from fastshuffle._core.sources import Source
 from fastshuffle.config import Config
-from fastshuffle.io.assembly import InTurn
+from fastshuffle.io.assembly import AtOffsets, InTurn
 from fastshuffle.io.chunks import read_chunks
 from fastshuffle.io.pieces import InputFile, Piece
 from fastshuffle.shuffle import budget
 from fastshuffle.shuffle.merging import fan_in, narrow, open_merged
 from fastshuffle.shuffle.scratch import Scratch
 from fastshuffle.shuffle.workspace import Layout, Workspace
-from fastshuffle.text.destination import destination
+from fastshuffle.text.destination import deliver
 
 _CHUNK_BYTES = 64 << 10
 # What decompressing takes, for files made at the usual levels.
@@ -51,12 +51,14 @@ def merge_lines(
     files: Sequence[InputFile], order: LineOrder, target: str | None, config: Config
 ) -> None:
     share = budget.share(config, budget.total_memory(config))
-    with (
-        destination(target, config, sized=False, hold_bytes=0) as assembly,
-        closing(Scratch.of(config)) as scratch,
-    ):
+
+    def merge(assembly: AtOffsets | InTurn) -> None:
         assert isinstance(assembly, InTurn)
-        workspace = Workspace(config, share, scratch, Layout(raw=True, suffixed=order.suffixed))
-        segments: list[Any] = [_FileSegment(file, order) for file in files]
-        segments = narrow(workspace, segments, fan_in(workspace, segments, share.memory_bytes))
-        assembly.write_part(0, LineReader(order, open_merged(segments)).readinto)
+        layout = Layout(raw=True, suffixed=order.suffixed)
+        with closing(Scratch.of(config)) as scratch:
+            workspace = Workspace(config, share, scratch, layout)
+            segments: list[Any] = [_FileSegment(file, order) for file in files]
+            segments = narrow(workspace, segments, fan_in(workspace, segments, share.memory_bytes))
+            assembly.write_part(0, LineReader(order, open_merged(segments)).readinto)
+
+    deliver(merge, files, target, config, sized=False, hold_bytes=0)

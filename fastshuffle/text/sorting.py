@@ -24,7 +24,7 @@ from fastshuffle.shuffle.key_ranges import even_ranges, key_ranges
 from fastshuffle.shuffle.runs import BufferRun, Run, Selection, StoredRun
 from fastshuffle.shuffle.scratch import remove_file
 from fastshuffle.shuffle.sorter import Sorter
-from fastshuffle.text.destination import destination
+from fastshuffle.text.destination import deliver
 from fastshuffle.text.feed import Feed
 
 # Parts that wait for their turn get this share of memory, and the sort buffers that much less.
@@ -41,8 +41,8 @@ def sort_lines(
     files: Sequence[InputFile], order: LineOrder, target: str | None, config: Config
 ) -> Result:
     """Sort the lines of `files` into the file `target`, or else onto standard output."""
-    feed = Feed(files, order.terminator)
-    small = feed.size_bytes is not None and feed.size_bytes <= SMALL_BYTES
+    size_bytes = Feed(files, order.terminator).size_bytes
+    small = size_bytes is not None and size_bytes <= SMALL_BYTES
     if small and config.workers is None:
         config = replace(config, workers=0)
     workers, task_bytes = allot(Job(threaded=True), files, config)
@@ -50,9 +50,11 @@ def sort_lines(
     share = budget.share(config, task_bytes)
     hold_bytes = min(int(share.memory_bytes * _HOLD_SHARE), 4 * _MAX_HELD_PART_BYTES)
     sized = order.sized_by_totals and not order.unique
-    with destination(target, config, sized, hold_bytes * slots) as assembly, closing(feed):
-        if isinstance(assembly, InTurn):
-            config = _leaving_room(config, share, hold_bytes)
+
+    def sort(assembly: AtOffsets | InTurn) -> Result:
+        in_turn = isinstance(assembly, InTurn)
+        settings = _leaving_room(config, share, hold_bytes) if in_turn else config
+        feed = Feed(files, order.terminator)
         job = SortJob(
             order=order,
             feed=feed,
@@ -61,8 +63,11 @@ def sort_lines(
             part_bytes=min(hold_bytes, _MAX_HELD_PART_BYTES),
             suffixed=order.suffixed,
         )
-        # A map cannot be tried again: what it took from the feed is gone.
-        return run_job(job, [feed], replace(config, workers=workers, max_attempts=1))
+        # A map cannot be tried again by itself: what it took from the feed is gone.
+        with closing(feed):
+            return run_job(job, [feed], replace(settings, workers=workers, max_attempts=1))
+
+    return deliver(sort, files, target, config, sized, hold_bytes * slots)
 
 
 def _leaving_room(config: Config, share: budget.Budget, hold_bytes: int) -> Config:

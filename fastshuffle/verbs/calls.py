@@ -11,8 +11,9 @@ from fastshuffle._core.reducing import Pairwise
 from fastshuffle.config import Config, configure
 from fastshuffle.errors import ConfigError
 from fastshuffle.io.source import Files
-from fastshuffle.job.inputs import IterableInput, input_of
+from fastshuffle.job.inputs import Input, IterableInput, input_of
 from fastshuffle.job.python_job import PythonJob
+from fastshuffle.job.repair import repairing, repeatable
 from fastshuffle.job.result import Result
 from fastshuffle.job.running import output_of, run_job
 from fastshuffle.shuffle.writer import getter
@@ -103,6 +104,18 @@ def _run(
     job: PythonJob, items: Any, key: Any, value: Any, output: Any, client: Any, config: Config
 ) -> Result:
     job = replace(job, total_order=True, role="the key or value", output=output_of(output, config))
+
+    def run(earlier: int) -> Result:
+        fitted, source = _fitted(replace(job, earlier_runs=earlier), items, key, value)
+        in_caller = fitted.threaded or source.is_local
+        fitted.resident = client is None and source.is_in_memory and in_caller
+        return run_job(fitted, [source], config, client)
+
+    return repairing(run, repeatable(items, (key, value, job.order)), config.max_attempts)
+
+
+def _fitted(job: PythonJob, items: Any, key: Any, value: Any) -> tuple[PythonJob, Input]:
+    """Return the fastest form of `job` for these items, and its input."""
     source = input_of(items, maps_in_workers=False)
     if isinstance(items, Bulk):
         from fastshuffle.verbs.array_job import for_columns
@@ -115,5 +128,4 @@ def _run(
         from fastshuffle.verbs.parquet_job import for_parquet
 
         job, source = for_parquet(job, items, key, value) or (job, source)
-    job.resident = client is None and source.is_in_memory and (job.threaded or source.is_local)
-    return run_job(job, [source], config, client)
+    return job, source
