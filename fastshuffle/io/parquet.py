@@ -1,7 +1,7 @@
 """Reads Parquet files, a few rows of one row group at a time."""
 
 import pickle
-import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -9,11 +9,13 @@ from typing import Any
 
 from fastshuffle._core.rows import Row, make_rows
 from fastshuffle.errors import ConfigError, InputError
+from fastshuffle.io.aside import set_aside
 from fastshuffle.io.compression import decompressing
 from fastshuffle.io.pieces import Batch, InputFile, Piece
 
 
 def load_pyarrow() -> Any:
+    """Leave out `pyarrow.parquet`, which wraps this module and loads 17 MiB of cloud clients."""
     try:
         import pyarrow.parquet
     except ImportError as error:
@@ -22,31 +24,69 @@ def load_pyarrow() -> Any:
 
 
 pyarrow = load_pyarrow()
+# Arrow's default pool keeps several times what is in use, and changing it would affect the user.
+POOL = pyarrow.system_memory_pool()
 
-_TABLE_BYTES = 2 << 20
+# The heap grows to many times a table's size, but each column of a table costs a few calls.
+_TABLE_BYTES = 512 << 10
+_WIDE_TABLE_BYTES = 2 << 20
+_COLUMN_BYTES = 32 << 10
 _RECORDS_BYTES = 128 << 10
 _MAX_TABLE_ROWS = 1 << 16
 _PROBE_ROWS = 32
+_COPY_BYTES = 256 << 10
 # Arrow holds a page and a dictionary for each column, as stored and decoded.
 _COLUMN_COPIES = 3
 _MAX_COLUMN_BYTES = 4 << 20
+_DICTIONARY_BYTES = 256 << 10  # Building one takes some twenty times its size.
+# From this version on, Arrow can read UUID and JSON columns as such.
+_NEWER = {"arrow_extensions_enabled": True} if int(pyarrow.__version__.split(".")[0]) >= 21 else {}
 
 
 def open_parquet(stream: Any) -> Any:
-    return pyarrow.parquet.ParquetFile(
-        stream, buffer_size=256 << 10, pre_buffer=False, page_checksum_verification=True
+    parquet = pyarrow._parquet.ParquetReader(POOL)
+    parquet.open(
+        stream, buffer_size=256 << 10, pre_buffer=False, page_checksum_verification=True, **_NEWER
     )
+    return parquet
+
+
+def create_parquet(stream: Any, schema: Any, codec: str) -> Any:
+    """Return a writer with `write_table` and `close`."""
+    return pyarrow._parquet.ParquetWriter(
+        stream,
+        schema,
+        memory_pool=POOL,
+        version="2.6",
+        data_page_version="1.0",
+        writer_engine_version="V2",
+        compression=codec,
+        use_dictionary=True,
+        dictionary_pagesize_limit=_DICTIONARY_BYTES,
+        write_statistics=True,
+        write_page_checksum=True,
+    )
+
+
+def _batches(parquet: Any, group: int, rows: int, columns: list[str] | None) -> Iterator[Any]:
+    leaves = None
+    if columns is not None:
+        by_name = defaultdict(list)
+        for number, path in enumerate(parquet.column_paths):
+            by_name[path[0]].append(number)
+        leaves = [number for name in columns for number in by_name[name]]
+    yield from parquet.iter_batches(rows, [group], leaves, use_threads=False)
 
 
 def bounded_tables(
     parquet: Any,
     group: int,
     columns: list[str] | None = None,
-    table_bytes: int = _TABLE_BYTES,
+    table_bytes: int | None = None,
     room_bytes: int | None = None,
 ) -> Iterator[Any]:
     """Yield one row group as record batches of about `table_bytes`, using about `room_bytes`."""
-    batches = partial(parquet.iter_batches, row_groups=[group], use_threads=False)
+    batches = partial(_batches, parquet, group)
     stored = parquet.metadata.row_group(group)
     if not stored.num_rows:
         return
@@ -57,8 +97,10 @@ def bounded_tables(
         yield probe
         return
     row_bytes = max(probe.nbytes / len(probe), stored.total_byte_size / stored.num_rows, 1)
+    usual_bytes = min(max(_COLUMN_BYTES * probe.num_columns, _TABLE_BYTES), _WIDE_TABLE_BYTES)
     rows, most = (
-        min(int(size / row_bytes) + 1, _MAX_TABLE_ROWS) for size in (table_bytes, _TABLE_BYTES)
+        min(int(size / row_bytes) + 1, _MAX_TABLE_ROWS)
+        for size in (table_bytes or usual_bytes, usual_bytes)
     )
     if len(bands) == 1:
         yield from batches(rows, columns=columns)
@@ -85,7 +127,7 @@ def _bands(parquet: Any, stored: Any, columns: list[str] | None, room: int | Non
     names = parquet.schema_arrow.names
     width = max(len(names) * room // max(_open_bytes(stored), 1), 1)
     wanted = columns or names
-    if width >= len(wanted) or any("." in name for name in names):  # Arrow takes those for paths.
+    if width >= len(wanted):
         return [columns]
     return [wanted[start : start + width] for start in range(0, len(wanted), width)]
 
@@ -99,12 +141,17 @@ def _side_by_side(tables: list[Any]) -> Any:
 
 def _rejoined(bands: Iterator[Iterator[Any]]) -> Iterator[Any]:
     """Copy one band of columns after another to a file, and read them back abreast."""
-    with tempfile.TemporaryFile() as file:
-        offsets = []
+    offsets: list[int] = []
+
+    def pickles() -> Iterator[bytes]:
+        end = 0
         for band in bands:
-            offsets.append(file.tell())
+            offsets.append(end)
             for table in band:
-                pickle.dump(table, file, pickle.HIGHEST_PROTOCOL)
+                yield (pickled := pickle.dumps(table, pickle.HIGHEST_PROTOCOL))
+                end += len(pickled)
+
+    with set_aside(pickles()) as file:
         first_end = offsets[1]
         while offsets[0] < first_end:
             tables = []
@@ -124,13 +171,9 @@ def _opened(file: InputFile) -> Iterator[Any]:
         if seekable:
             stream.seek(0)
         if wrapped or not seekable:  # The index is at the end, so reading needs to seek.
-            import shutil
-
             if file.compression:
                 stream = stack.enter_context(decompressing(stream, file.compression))
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, copy)
-            stream = copy
+            stream = stack.enter_context(set_aside(iter(partial(stream.read, _COPY_BYTES), b"")))
         yield open_parquet(stream)
 
 
@@ -177,7 +220,7 @@ def _place(path: str, rows_before: int, index: int) -> str:
 
 
 def tables(
-    piece: Piece, columns: list[str] | None, table_bytes: int = _TABLE_BYTES
+    piece: Piece, columns: list[str] | None, table_bytes: int | None = None
 ) -> Iterator[Batch]:
     path, row = piece.file.path, piece.start
     with _opened(piece.file) as parquet:
@@ -193,6 +236,13 @@ def tables(
                 size_bytes = piece.size_bytes * len(table) // total
                 yield Batch(table, path, size_bytes, partial(_place, path, row))
                 row += len(table)
+            release_unused()
+
+
+def release_unused() -> None:
+    """Arrow takes the buffers for pages from its default pool, whichever it is told to use."""
+    pyarrow.default_memory_pool().release_unused()
+    POOL.release_unused()
 
 
 def stored_names(names: list[str], wanted: list[str] | None, path: str) -> list[str] | None:

@@ -6,15 +6,17 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fastshuffle.config import Config
 from fastshuffle.errors import ConfigError
 from fastshuffle.io.paths import is_url
+from fastshuffle.io.pieces import InputFile
 from fastshuffle.io.sink import Output
 from fastshuffle.job.driver import Driver
 from fastshuffle.job.executor import Executor, Threads
-from fastshuffle.job.footprint import allot
+from fastshuffle.job.footprint import allot, measure
 from fastshuffle.job.inputs import Input
 from fastshuffle.job.job import Job
 from fastshuffle.job.plan import Plan
@@ -38,9 +40,8 @@ def output_of(target: Any, config: Config) -> Output | None:
 def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = None) -> Result:
     start, process = time.time(), os.getpid()
     files = [file for each in inputs for file in each.input_files]
-    workers, task_bytes = allot(job, files, config)
     progress = Progress(config.progress)
-    executor = _executor(job, config, workers, task_bytes, progress, client)
+    executor, has_workers = _executor(job, files, config, progress, client)
     sizes = [each.size_bytes for each in inputs]
     plan = Plan(
         job,
@@ -50,7 +51,7 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
         input_bytes=None if None in sizes else sum(sizes),  # type: ignore[arg-type]
         scratch=executor.work,
         classes=[],
-        has_workers=bool(workers or client),
+        has_workers=has_workers,
         workers_asked_for=bool(config.workers or client),
         on_cluster=client is not None,
     )
@@ -120,12 +121,15 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
 
 
 def _executor(
-    job: Job, config: Config, workers: int, task_bytes: int, progress: Progress, client: Any
-) -> Executor:
+    job: Job, files: Sequence[InputFile], config: Config, progress: Progress, client: Any
+) -> tuple[Executor, bool]:
+    """Also return whether it has workers."""
     if client is not None:
         from fastshuffle.job.cluster import Cluster
 
-        return Cluster(config, progress, client)
+        footprint = partial(measure, job, files, replace(config, transport="http"))
+        return Cluster(config, progress, client, footprint), True
+    workers, task_bytes = allot(job, files, config, warn=True)
     slots = max(workers, 1)
     share = budget.share(config, task_bytes, slots if job.threaded else 1)
     if share.sort_bytes > share.memory_bytes and config.memory:
@@ -134,10 +138,10 @@ def _executor(
             f"({config.memory} bytes): lower sort_buffer or workers"
         )
     if not workers or job.threaded:
-        return Threads(config, share, slots, progress)
+        return Threads(config, share, slots, progress), bool(workers)
     from fastshuffle.job.processes import Processes
 
-    return Processes(config, share, slots, progress)
+    return Processes(config, share, slots, progress), True
 
 
 def _total(own: Counter[str], outcomes: Sequence[Outcome]) -> Counter[str]:

@@ -5,7 +5,7 @@ import resource
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,12 +13,14 @@ from typing import Any, ClassVar
 
 from fastshuffle._core.sources import Census
 from fastshuffle.errors import ShuffleError
+from fastshuffle.io.aside import storing_with
 from fastshuffle.job.context import TaskInfo, running
 from fastshuffle.job.job import Attempt, Site
 from fastshuffle.job.link import Link
 from fastshuffle.job.shares import partition_shares
 from fastshuffle.shuffle.fetcher import Fetcher
 from fastshuffle.shuffle.merging import open_merged
+from fastshuffle.shuffle.new_file import ScratchFile
 from fastshuffle.shuffle.runs import Run, Selection, StoredRun
 from fastshuffle.shuffle.sorter import Sorter
 from fastshuffle.shuffle.tally import Tally
@@ -92,8 +94,12 @@ class MapTask(Task):
 
     def _work(self, attempt: Attempt, link: Link, outcome: Outcome) -> None:
         site = attempt.site
+
+        def store(pieces: Iterable[Any]) -> str:
+            return ScratchFile(site.work, "input").write(pieces)
+
         with closing(Sorter(attempt.workspace)) as sorter:
-            with attempt.workspace.tally.span("map"):
+            with attempt.workspace.tally.span("map"), storing_with(store):
                 site.job.map(attempt, self.side, self.split, sorter)
             if site.job.resident:
                 outcome.made = sorter.finish()

@@ -1,16 +1,21 @@
 """Peak memory of the whole process tree stays under `memory` plus 50 MiB a process."""
 
+import gzip
 import lzma
 import os
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from dask_cluster import DaskCluster
 from programs import run_within
 
 import fastshuffle as fs
-from fastshuffle.job.footprint import allot
+from fastshuffle.job.cluster.members import member_of
+from fastshuffle.job.footprint import allot, measure
 from fastshuffle.job.job import Job
 
 MIB = 1 << 20
@@ -146,6 +151,62 @@ def test_workers_that_arrow_would_starve_are_not_started(inputs):
     files = fs.read(inputs / "text.parquet").members
     assert allot(Job(), files, fs.Config(memory="128MB")).workers == 0
     assert allot(Job(), files, fs.Config(memory="128MB", workers=2)).workers == 2
+
+
+def test_a_budget_that_cannot_hold_is_reported_once(tmp_path, caplog):
+    fs.sort(range(9), output=tmp_path / "enough.parquet", memory="64MB")
+    fs.sort(range(9), output=tmp_path / "plain.jsonl", memory="1MB")
+    assert not caplog.messages
+    fs.sort(range(9), output=tmp_path / "short.parquet", memory="16MB")
+    (message,) = caplog.messages
+    assert "may exceed memory (16 MB) by up to 39 MB" in message
+    assert pq.read_table(tmp_path / "short.parquet").num_rows == 9
+
+
+@pytest.mark.parametrize("name", ["bands.parquet", "packed.parquet.gz"])
+def test_parquet_is_set_aside_in_the_jobs_scratch_space(tmp_path, scratch, monkeypatch, name):
+    table = pa.table({f"c.{n}": np.arange(50_000) * n for n in range(1, 13)})
+    pq.write_table(table, path := tmp_path / name)
+    if name.endswith(".gz"):
+        path.write_bytes(gzip.compress(path.read_bytes(), 1))
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+
+    def last_column(batch):
+        links = [each.resolve() for each in Path("/proc/self/fd").iterdir()]
+        assert any(link.is_relative_to(scratch) and "input" in link.name for link in links)
+        yield 0, sum(batch["c.12"].to_pylist())
+
+    settings = {"memory": "64MB", "workers": 0, "tmp": scratch}
+    with fs.mapreduce(fs.read(path, batches=True), last_column, "sum", **settings) as result:
+        assert list(result) == [(0, 12 * sum(range(50_000)))]
+
+
+def test_a_cluster_sets_aside_what_parquet_takes(inputs, tmp_path):
+    def peak_mib():
+        with open("/proc/self/status") as file:
+            return next(int(line.split()[1]) for line in file if line.startswith("VmHWM")) / 1024
+
+    with DaskCluster(tmp_path) as cluster:
+        cluster.start_worker("--nthreads=4")
+        cluster.grow_to(1)
+        (before,) = cluster.client.run(peak_mib).values()
+        files = fs.read([inputs / "text.parquet"] * 3)
+        with fs.sort(files, "k", client=cluster.client, memory="128MB") as result:
+            assert result.counters["REDUCE_INPUT_RECORDS"] == 3 * ROWS
+        (after,) = cluster.client.run(peak_mib).values()
+    assert after - before < 128 + 50
+
+
+def test_a_workers_limit_feeds_fewer_threads_with_parquet(inputs):
+    config = fs.Config()
+    member = member_of("worker", {"nthreads": 16, "memory_limit": 1024 * MIB}, config)
+    assert member.bearing(measure(Job(), [], config, member.thread_bytes)).threads == 16
+    files = fs.read(inputs / "text.parquet").members
+    footprint = measure(Job(), files, config, member.thread_bytes)
+    fed = member.bearing(footprint)
+    assert 1 < fed.threads < 16
+    buffer_bytes = fed.threads * fed.attempt_bytes(config, fed.threads)
+    assert 500 * MIB < buffer_bytes + footprint.taken_bytes(fed.threads) <= 512 * MIB
 
 
 @pytest.mark.long

@@ -36,6 +36,7 @@ from fastshuffle.job.cluster.members import (
 )
 from fastshuffle.job.cluster.results import ResultRemote
 from fastshuffle.job.executor import POLL_SECONDS, Executor
+from fastshuffle.job.footprint import Footprint
 from fastshuffle.job.job import Job
 from fastshuffle.job.link import Event
 from fastshuffle.job.progress import Progress
@@ -57,7 +58,9 @@ class _Attempt(NamedTuple):
 
 
 class Cluster(Executor):
-    def __init__(self, config: Config, progress: Progress, client: Any) -> None:
+    def __init__(
+        self, config: Config, progress: Progress, client: Any, measure: Callable[[int], Footprint]
+    ) -> None:
         if not isinstance(client, Client) or client.asynchronous or client.status != "running":
             raise ConfigError(f"client must be an open, blocking distributed.Client: {client!r}")
         if config.workers == 0:
@@ -67,6 +70,9 @@ class Cluster(Executor):
         self._name = os.urandom(8).hex()
         self._serials = count()
         first = first_members(client, config)
+        slots = slots_for(first, config)
+        self._footprint = measure(min(each.share_bytes(config, slots) for each in first))
+        first = [each.bearing(self._footprint) for each in first]
         slots = slots_for(first, config)
         share = budget.share(config, min(each.attempt_bytes(config, slots) for each in first))
         super().__init__(config, share, slots, progress)
@@ -205,8 +211,9 @@ class Cluster(Executor):
         if present.keys() - self._members.keys():
             for address, facts in self._client.scheduler_info(n_workers=-1)["workers"].items():
                 if address not in self._members:
-                    self._members[address] = member_of(address, facts, self.config)
-                    self._ask_for_lease(self._members[address])
+                    member = member_of(address, facts, self.config).bearing(self._footprint)
+                    self._members[address] = member
+                    self._ask_for_lease(member)
         self.slots = slots_for(self._members.values(), self.config)
         if self._members:
             self._demand = None

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ from distributed import KilledWorker
 from fastshuffle.config import Config
 from fastshuffle.errors import ConfigError
 from fastshuffle.job.cluster.host import Grant
+from fastshuffle.job.footprint import Footprint, least_task_bytes
 from fastshuffle.shuffle.budget import MIB, MIN_WORKER_BYTES
 
 # Dask pauses a worker at 80% of its limit. Its own code and the user's objects need room too.
@@ -29,6 +30,7 @@ class Member:
     address: str
     threads: int
     thread_bytes: int  # What one attempt may use of the worker's memory limit.
+    footprint: Footprint = Footprint(0, 0)  # noqa: RUF009
     key: str = ""
     lease: Any = None  # Its Dask future.
     grant: Grant | None = None
@@ -36,8 +38,21 @@ class Member:
     unsent: list[tuple[int, Any]] = field(default_factory=list)
     exchanging: bool = False
 
-    def attempt_bytes(self, config: Config, slots: int) -> int:
+    def share_bytes(self, config: Config, slots: int) -> int:
         return min(self.thread_bytes, int(config.memory or 1 << 62) // slots)
+
+    def attempt_bytes(self, config: Config, slots: int) -> int:
+        """Return what is left of an attempt's share for its buffers."""
+        share_bytes, tasks = self.share_bytes(config, slots), min(self.threads, slots)
+        left_bytes = self.footprint.left_for_each(share_bytes * tasks, tasks)
+        return max(left_bytes, least_task_bytes(config, share_bytes))
+
+    def bearing(self, footprint: Footprint) -> "Member":
+        """Return it with only the threads that its memory can feed, beside `footprint`."""
+        usable_bytes, threads = self.thread_bytes * self.threads, self.threads
+        while threads > 1 and footprint.starves(usable_bytes, threads):
+            threads -= 1
+        return Member(self.address, threads, usable_bytes // threads, footprint)
 
 
 def member_of(address: str, facts: dict[str, Any], config: Config) -> Member:
@@ -68,10 +83,12 @@ def ask_for_workers(client: Any) -> Any:
     return client.submit(os.getpid, pure=False)
 
 
-def slots_for(members: Iterable[Member], config: Config) -> int:
+def slots_for(members: Collection[Member], config: Config) -> int:
     limits = [sum(member.threads for member in members), config.workers or 1 << 30]
     if config.memory:
-        limits.append(int(config.memory) // int(config.sort_buffer or MIN_WORKER_BYTES))
+        taken_bytes = max((member.footprint.taken_bytes(1) for member in members), default=0)
+        task_bytes = int(config.sort_buffer or MIN_WORKER_BYTES) + taken_bytes
+        limits.append(int(config.memory) // task_bytes)
     return max(1, min(limits))
 
 
