@@ -17,7 +17,8 @@ typedef enum fs_column_kind {
     FS_COLUMN_BYTES,
     FS_COLUMN_UCS4, /* These two take `width` bytes a row, filled up with zeros. */
     FS_COLUMN_PADDED_BYTES,
-    FS_COLUMN_NONE, /* Only of a cell: its row is missing. */
+    FS_COLUMN_CELLS, /* Only for encoding: an fs_cell every `width` bytes, of any kinds. */
+    FS_COLUMN_NONE,  /* Only of a cell: its row is missing. */
 } fs_column_kind;
 
 /* Borrows its memory, which the caller has checked to hold all the rows that are used. */

@@ -1,6 +1,7 @@
 #include "column_encode.h"
 #include "key.h"
 #include "partition.h"
+#include "utf8.h"
 
 #define MICROS_IN_DAY INT64_C(86400000000)
 #define FIRST_DAY (-719162) /* Of the years 1 to 9999, which Python's dates span. */
@@ -15,16 +16,9 @@ static fs_status load_ucs4(const uint8_t *from, size_t width, fs_bytes *spare, f
     uint8_t *to = spare->data;
     for (size_t at = 0; at < width; at += 4) {
         uint32_t code = fs_load32(from + at);
-        if (FS_LIKELY(code < 0x80)) {
-            *to++ = (uint8_t)code;
-            continue;
-        }
         if (code > 0x10FFFF)
             return FS_UNSUPPORTED;
-        unsigned more = 1 + (code >= 0x800) + (code >= 0x10000);
-        *to++ = (uint8_t)((0xFF80 >> more) | code >> (6 * more));
-        while (more--)
-            *to++ = 0x80 | ((code >> (6 * more)) & 0x3F);
+        to = fs_utf8_put(to, code);
     }
     *text = (fs_slice){spare->data, (size_t)(to - spare->data)};
     return FS_OK;
@@ -58,6 +52,10 @@ FS_ALWAYS_INLINE fs_status load(const fs_column *column, size_t row, fs_bytes *s
         return FS_OK;
     }
     if (column->kind >= FS_COLUMN_TEXT) {
+        if (column->kind == FS_COLUMN_CELLS) {
+            memcpy(cell, column->data + row * column->width, sizeof *cell);
+            return FS_OK;
+        }
         fs_cell string = *cell; /* A copy, so that `cell` can stay in registers. */
         fs_status status = load_string(column, row, spare, &string);
         *cell = string;

@@ -3,10 +3,9 @@
 cimport cython
 from libc.stdint cimport int64_t, uint8_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
 
 from fastshuffle._core.collector cimport Collector
-from fastshuffle._core.encoder cimport ONE, Form
+from fastshuffle._core.encoder cimport ONE
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport contents
 from fastshuffle._core.sources cimport Source, raise_error, raise_status
@@ -26,31 +25,6 @@ cdef extern from "column.h" nogil:
         BYTES "FS_COLUMN_BYTES"
         UCS4 "FS_COLUMN_UCS4"
         PADDED_BYTES "FS_COLUMN_PADDED_BYTES"
-
-    ctypedef struct fs_column:
-        int kind
-        uint8_t *data
-        size_t data_bytes
-        size_t width
-        int64_t *offsets
-        uint8_t *missing
-
-    ctypedef struct fs_fields:
-        const fs_column *columns
-        size_t count
-        bint compound
-
-cdef extern from "column_encode.h" nogil:
-    ctypedef struct fs_column_encoder:
-        fs_fields keys
-        fs_fields values
-        fs_slice constant
-        Form form
-        bint keep_keys
-        bint reverse
-        fs_bytes *spare
-
-    fs_status fs_column_encode(fs_column_encoder *, size_t *row, size_t end, fs_stage *)
 
 cdef extern from "column_decode.h" nogil:
     ctypedef struct fs_column_decoder:
@@ -101,39 +75,65 @@ cdef class Fields:
         return <uint8_t *>&view[0]
 
 
+cdef class RowAdder:
+    """Holds a collector while it is entered. Call `aim`, and then `add` any number of times."""
+
+    def __cinit__(self, Collector collector not None):
+        self._collector = collector
+
+    def __dealloc__(self):
+        fs_bytes_free(&self._constant)
+        fs_bytes_free(&self._spare)
+
+    def __enter__(self):
+        self._collector.enter()
+        return self
+
+    def __exit__(self, kind, error, trace):
+        self._collector._busy = False
+        if self._is_staging:  # Staged records are lost, so the output must never complete.
+            self._collector._failure = error
+
+    cdef int aim(self, fs_fields keys, fs_fields values, object constant) except -1:
+        """`values` without columns stand for `constant`."""
+        cdef Collector collector = self._collector
+        cdef fs_column_encoder *encoder = &self._encoder
+        encoder.keys, encoder.form, encoder.spare = keys, collector._form, &self._spare
+        encoder.keep_keys, encoder.reverse = collector._keep_keys, collector._reverse
+        if not collector.takes_encoded():
+            encoder.keys.count = 0
+        elif values.count and collector._form != ONE:
+            encoder.values = values
+        else:
+            collector._encoder.put_as(&self._constant, constant, collector._form)
+            encoder.constant = contents(&self._constant)
+        return 0
+
+    cdef Py_ssize_t add(self, size_t rows) except -1 nogil:
+        """Add rows up to the first that must go as objects. Return how many were added."""
+        cdef size_t row = 0
+        cdef fs_status status = FS_OK if self._encoder.keys.count else FS_UNSUPPORTED
+        self._is_staging = True
+        while row < rows and not status:
+            status = fs_column_encode(&self._encoder, &row, rows, &self._collector._stage)
+            self._collector._buffer.add_stage(&self._collector._stage)
+        self._is_staging = False
+        if status and status != FS_UNSUPPORTED and status != FS_TOO_LARGE:
+            with gil:
+                raise_status(status)
+        return row
+
+
 def add_rows(Collector collector not None, Fields keys not None, Fields values, constant):
     """Add rows up to the first that must go as objects. Return how many were added."""
-    cdef fs_bytes encoded = fs_bytes(NULL, 0, 0), spare = fs_bytes(NULL, 0, 0)
-    cdef fs_column_encoder encoder
-    memset(&encoder, 0, sizeof(encoder))
-    encoder.keys, encoder.form, encoder.spare = keys.c, collector._form, &spare
-    encoder.keep_keys, encoder.reverse = collector._keep_keys, collector._reverse
-    cdef size_t row = 0, rows = keys._rows
-    cdef fs_status status = FS_OK
-    collector.enter()
-    try:
-        if not collector.takes_encoded():
-            return 0
-        if values is None or collector._form == ONE:
-            collector._encoder.put_as(&encoded, constant, collector._form)
-            encoder.constant = contents(&encoded)
-        else:
-            encoder.values, rows = values.c, min(rows, values._rows)
-        try:
-            with nogil:
-                while row < rows and not status:
-                    status = fs_column_encode(&encoder, &row, rows, &collector._stage)
-                    collector._buffer.add_stage(&collector._stage)
-        except BaseException as error:
-            collector._failure = error
-            raise
-        if status != FS_UNSUPPORTED:
-            raise_status(status)
-        return row
-    finally:
-        collector._busy = False
-        fs_bytes_free(&encoded)
-        fs_bytes_free(&spare)
+    cdef RowAdder adder
+    cdef Py_ssize_t added = 0
+    cdef size_t rows = keys._rows if values is None else min(keys._rows, values._rows)
+    with RowAdder(collector) as adder:
+        adder.aim(keys.c, fs_fields(NULL, 0, False) if values is None else values.c, constant)
+        with nogil:
+            added = adder.add(rows)
+    return added
 
 
 @cython.final

@@ -1,23 +1,44 @@
-"""The grammar of CSV: a parser that makes rows, and a scanner that only tracks quotes.
+"""Makes rows of the cells that csrc/csv.h finds, and scans CSV for nothing but its quotes."""
 
-A quote opens a cell only as its first character. LF, CRLF and CR each end a row.
-"""
-
+cimport cython
 from cpython.dict cimport PyDict_SetItem
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, PyUnicode_Substring
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport int64_t, uint8_t
-from libc.string cimport memchr
+from libc.stdlib cimport free
+from libc.string cimport memchr, memmove
+
+from fastshuffle._core.native cimport *
+from fastshuffle._core.scalars cimport *
+from fastshuffle._core.skimming cimport *
 
 from fastshuffle._core.rows import Row, fold
 
 
-cdef extern from "base.h":
-    const size_t FS_MAX_RECORD_BYTES
-    ctypedef struct fs_bytes:
-        uint8_t *data
-        size_t bytes
-    int fs_bytes_append(fs_bytes *, const void *, size_t)
-    void fs_bytes_free(fs_bytes *)
+cdef extern from "csv.h" nogil:
+    enum: FS_CSV_ROW, FS_CSV_OPEN, FS_CSV_STRAY, FS_CSV_NO_MEMORY
+
+    ctypedef struct fs_csv_cell:
+        size_t start, bytes
+        bint is_quoted, has_quotes
+
+    ctypedef struct fs_csv_row:
+        fs_slice delimiter
+        fs_csv_cell *cells
+        size_t count, bytes
+        int64_t lines
+        bint is_open
+
+    int fs_csv_read(fs_csv_row *, fs_slice)
+    fs_slice fs_csv_content(const fs_csv_cell *, const uint8_t *, uint8_t **)
+
+cdef extern from "find.h" nogil:
+    const uint8_t *fs_find_high(const uint8_t *, const uint8_t *)
+
+cdef extern from *:
+    """
+    #define new_instance(type, none) ((PyTypeObject *)type)->tp_new((PyTypeObject *)type, none, NULL)
+    """
+    object new_instance(object type, tuple none)
 
 
 cdef enum:
@@ -25,164 +46,170 @@ cdef enum:
     CR = 13
     QUOTE = 34
 
-cdef object new_row = Row
+cdef object row_type = Row
 
 
 class Malformed(Exception):
     """Its arguments are the number of lines before the fault, and the cause."""
 
 
+@cython.final
 cdef class Parser:
-    """Takes text in runs of whole lines. Without `names` or `width`, the first row sets them."""
+    """Takes UTF-8 in runs of whole lines. Without `names` or `width`, the first row sets them."""
 
     cdef readonly tuple names
     cdef readonly Py_ssize_t width
-    cdef readonly int64_t lines
     cdef readonly int64_t first_row_line  # The last line of the row that set the width.
-    cdef Py_UCS4 delimiter
+    cdef str delimiter
+    cdef bytes delimiter_utf8
     cdef bint wants_header
-    cdef list cells
-    cdef list quoted_names  # Which of the header's cells were in quotes.
-    cdef bint has_content
-    cdef list open_cell  # The parts of a quoted cell that has not closed yet.
-    cdef size_t open_length
+    cdef fs_csv_row row
+    cdef int64_t row_line  # How many lines precede `row`.
+    cdef const uint8_t *row_start
+    cdef const uint8_t *ascii_end  # From `row_start` up to here, there is only ASCII.
+    cdef fs_bytes open_row  # All of a row whose last cell has not closed yet.
+    cdef fs_bytes unquoted
     cdef bint after_cr
-    cdef int64_t row_line
     cdef fs_bytes row_lines
 
     def __init__(self, str delimiter, bint header, tuple names, Py_ssize_t width, int64_t lines):
-        self.delimiter = delimiter
+        self.delimiter, self.delimiter_utf8 = delimiter, utf8_of(delimiter)
+        self.row.delimiter = slice_of(self.delimiter_utf8)
         self.wants_header = header and names is None
         self.names = names
         self.width = width
-        self.lines = self.row_line = lines
-        self.cells = []
-        self.quoted_names = []
+        self.row_line = lines
 
     def __dealloc__(self):
+        free(self.row.cells)
+        fs_bytes_free(&self.open_row)
+        fs_bytes_free(&self.unquoted)
         fs_bytes_free(&self.row_lines)
 
-    def feed(self, str text not None):
-        """Return the rows that end in `text`, and how many lines precede each."""
+    @property
+    def lines(self):
+        return self.row_line + (self.row.lines if self.row.is_open else 0)
+
+    @property
+    def is_between_rows(self):
+        """Whether the columns are known, and the next text starts a row or a blank line."""
+        return self.width > 0 and not (self.row.is_open or self.wants_header)
+
+    def pass_over(self, const uint8_t[::1] text not None, int64_t lines):
+        """Account for whole rows that were read by a picker."""
+        self.join_line_ends(fs_slice(&text[0], text.shape[0]))
+        self.row_line += lines
+
+    def feed(self, const uint8_t[::1] given not None):
+        """Return the rows that end in `given`, and how many lines precede each."""
         cdef list rows = []
-        cdef Py_ssize_t start, at = 0, length = len(text)
-        cdef int kind = PyUnicode_KIND(text)
-        cdef void *data = PyUnicode_DATA(text)
-        cdef Py_UCS4 mark, delimiter = self.delimiter
+        cdef fs_slice text = fs_slice(&given[0], given.shape[0])
+        cdef bint was_open = self.row.is_open
         self.row_lines.bytes = 0
-        if self.after_cr and text.startswith("\n"):
-            self.lines -= 1
-        self.after_cr = text.endswith("\r")
-        # A delimiter at the very end still has an empty cell after it.
-        while at < length or (self.cells and self.open_cell is None):
-            if self.open_cell is not None or (
-                at < length and PyUnicode_READ(kind, data, at) == QUOTE
-            ):
-                at = self.quoted_cell(text, at + (self.open_cell is None))
-                if at < 0:
-                    break
-            else:
-                start = at
-                while at < length:
-                    mark = PyUnicode_READ(kind, data, at)
-                    if mark == delimiter or mark == LF or mark == CR:
-                        break
-                    at += 1
-                self.cells.append(PyUnicode_Substring(text, start, at))
-                self.has_content |= at > start
-            mark = PyUnicode_READ(kind, data, at) if at < length else LF
-            at += 1
-            if mark == delimiter:
-                continue
-            if mark != LF and mark != CR:
-                raise Malformed(
-                    self.lines,
-                    f"{chr(mark)!r} follows a closing quote. Inside a quoted cell, a quote is "
-                    'written twice; read a file that has no quoting with format="lines"',
-                )
-            at += mark == CR and at < length and PyUnicode_READ(kind, data, at) == LF
+        self.join_line_ends(text)
+        if was_open:
+            check_memory(fs_bytes_append(&self.open_row, text.data, text.bytes))
+            text = contents(&self.open_row)
+        self.ascii_end = text.data
+        while text.bytes and self.read_row(text):
             self.end_row(rows)
+            text = fs_slice(text.data + self.row.bytes, text.bytes - self.row.bytes)
+        if not self.row.is_open:
+            fs_bytes_free(&self.open_row)
+        elif not was_open:
+            check_memory(fs_bytes_append(&self.open_row, text.data, text.bytes))
+        elif text.data != self.open_row.data:
+            memmove(self.open_row.data, text.data, text.bytes)
+            self.open_row.bytes = text.bytes
         lines = (<char *>self.row_lines.data)[:self.row_lines.bytes] if rows else b""
         return rows, memoryview(lines).cast("q")
 
     def finish(self):
-        if self.open_cell is not None:
+        if self.row.is_open:
             raise Malformed(self.row_line, "a quote opens in this row and never closes")
 
-    cdef Py_ssize_t quoted_cell(self, str text, Py_ssize_t at) except -2:
-        """Return where the cell ends, or -1 if it goes on in the next text."""
-        cdef Py_ssize_t start = at, length = len(text)
-        cdef int kind = PyUnicode_KIND(text)
-        cdef void *data = PyUnicode_DATA(text)
-        cdef bint doubled = False
-        cdef Py_UCS4 mark, following
-        while at < length:
-            mark = PyUnicode_READ(kind, data, at)
-            if mark == QUOTE or mark == LF or mark == CR:
-                following = PyUnicode_READ(kind, data, at + 1) if at + 1 < length else 0
-                if mark != QUOTE:
-                    self.lines += mark == LF or following != LF
-                elif following == QUOTE:
-                    doubled = True
-                    at += 1
-                else:
-                    break
-            at += 1
-        cell = PyUnicode_Substring(text, start, at)
-        if doubled:
-            cell = cell.replace('""', '"')
-        if at == length:
-            if self.open_cell is None:
-                self.open_cell, self.open_length = [], 0
-            self.open_cell.append(cell)
-            self.open_length += at - start
-            if self.open_length > FS_MAX_RECORD_BYTES:
+    cdef void join_line_ends(self, fs_slice text) noexcept:
+        """Count a CRLF once, though it is cut in two."""
+        if not text.bytes:
+            return
+        if self.after_cr and text.data[0] == LF:
+            if self.row.is_open:
+                self.row.lines -= 1
+            else:
+                self.row_line -= 1
+        self.after_cr = text.data[text.bytes - 1] == CR
+
+    cdef bint read_row(self, fs_slice text) except -1:
+        """Return False if the row goes on in the next text."""
+        cdef int outcome = fs_csv_read(&self.row, text)
+        if outcome == FS_CSV_NO_MEMORY:
+            raise MemoryError
+        if outcome == FS_CSV_STRAY:
+            stray = str_of_utf8(fs_slice(text.data + self.row.bytes, text.bytes - self.row.bytes))
+            raise Malformed(
+                self.row_line + self.row.lines,
+                f"{stray[0]!r} follows a closing quote. Inside a quoted cell, a quote is "
+                'written twice; read a file that has no quoting with format="lines"',
+            )
+        if outcome == FS_CSV_OPEN:
+            if self.row.cells[self.row.count - 1].bytes > FS_MAX_RECORD_BYTES:
                 raise Malformed(self.row_line, "a quoted cell is over the limit of 1 GiB")
-            return -1
-        if self.open_cell is not None:
-            cell, self.open_cell = "".join([*self.open_cell, cell]), None
-        if self.wants_header:
-            self.quoted_names.append(len(self.cells))
-        self.cells.append(cell)
-        self.has_content = True
-        return at + 1
+            return False
+        self.row_start = text.data
+        if self.ascii_end <= text.data:
+            self.ascii_end = fs_find_high(text.data, text.data + text.bytes)
+        return True
+
+    cdef object cell(self, Py_ssize_t index):
+        cdef const fs_csv_cell *cell = self.row.cells + index
+        if cell.has_quotes:
+            check_memory(fs_bytes_reserve(&self.unquoted, cell.bytes))
+        cdef uint8_t *spare = self.unquoted.data
+        cdef fs_slice content = fs_csv_content(cell, self.row_start, &spare)
+        is_ascii = self.row_start + cell.start + cell.bytes <= self.ascii_end
+        return str_of_ascii(content) if is_ascii and content.bytes > 1 else str_of_utf8(content)
 
     cdef int end_row(self, list rows) except -1:
-        cdef list cells = self.cells
         cdef Py_ssize_t n
-        self.cells = []
-        if self.has_content and not (self.width != 1 and self.is_spaces(cells)):
+        if not is_blank(&self.row) and not self.is_spaces():
             if not self.width:
-                self.first_row_line = self.lines
-                self.width = len(cells)
+                self.first_row_line = self.row_line + self.row.lines - 1
+                self.width = self.row.count
             if self.wants_header:
-                self.take_header(cells)
+                self.take_header()
             else:
-                if len(cells) != self.width:
-                    self.check_surplus(cells)
+                if not self.fits(&self.row):
+                    self.refuse_width()
                 if self.names is None:
-                    rows.append(tuple(cells))
+                    rows.append(tuple([self.cell(n) for n in range(self.width)]))
                 else:
-                    row = new_row()
+                    row = new_instance(row_type, ())
                     for n in range(self.width):
-                        PyDict_SetItem(row, self.names[n], cells[n])
+                        PyDict_SetItem(row, <object>PyTuple_GET_ITEM(self.names, n), self.cell(n))
                     rows.append(row)
-                if fs_bytes_append(&self.row_lines, &self.row_line, 8):
-                    raise MemoryError
-        self.has_content = False
-        self.lines += 1
-        self.row_line = self.lines
+                check_memory(fs_bytes_append(&self.row_lines, &self.row_line, 8))
+        self.row_line += self.row.lines
         return 0
 
-    cdef bint is_spaces(self, list cells) except -1:
+    cdef bint is_spaces(self) except -1:
         """Whether this is a line of spaces, which in a table of one column would be data."""
-        if len(cells) != 1 or not (self.width or self.wants_header and not self.quoted_names):
+        if self.row.count != 1 or self.width == 1:
             return False
-        return (<str>cells[0]).isspace()
+        may_be = self.width or self.wants_header and not self.row.cells.is_quoted
+        return may_be and self.cell(0).isspace()
 
-    cdef int take_header(self, list cells) except -1:
-        quoted = set(self.quoted_names)
-        names = [cell if n in quoted else cell.strip() for n, cell in enumerate(cells)]
+    cdef bint fits(self, const fs_csv_row *row) noexcept nogil:
+        """Under a header, empty cells may follow the last column."""
+        cdef size_t count = row.count
+        while count > <size_t>self.width and self.names is not None:
+            if row.cells[count - 1].bytes:
+                break
+            count -= 1
+        return count == <size_t>self.width
+
+    cdef int take_header(self) except -1:
+        quoted = {n for n in range(self.row.count) if self.row.cells[n].is_quoted}
+        names = [self.cell(n) if n in quoted else self.cell(n).strip() for n in range(self.width)]
         # Spreadsheets save the delimiters of columns that were once used.
         while names and not names[len(names) - 1] and len(names) - 1 not in quoted:
             names.pop()
@@ -200,15 +227,58 @@ cdef class Parser:
         self.names = tuple(names) or None
         return 0
 
-    cdef int check_surplus(self, list cells) except -1:
-        if len(cells) < self.width or self.names is None or any(cells[self.width:]):
-            first = "first row has" if self.names is None else "header names"
-            raise Malformed(
-                self.row_line,
-                f"this row has {len(cells)} cell{'s' * (len(cells) != 1)} but the {first} "
-                f"{self.width}, with delimiter={chr(self.delimiter)!r}",
-            )
-        return 0
+    cdef int refuse_width(self) except -1:
+        first = "first row has" if self.names is None else "header names"
+        raise Malformed(
+            self.row_line,
+            f"this row has {self.row.count} cell{'s' * (self.row.count != 1)} but the {first} "
+            f"{self.width}, with delimiter={self.delimiter!r}",
+        )
+
+
+cdef inline bint is_blank(const fs_csv_row *row) noexcept nogil:
+    cdef size_t n
+    for n in range(row.count):
+        if row.cells[n].bytes or row.cells[n].is_quoted:
+            return False
+    return True
+
+
+@cython.final
+cdef class CsvPicker(Picker):
+    """Takes the cells at `indexes`, which must differ, from rows that suit `parser`."""
+
+    cdef Parser parser
+    cdef fs_csv_row row
+    cdef size_t *indexes
+
+    def __cinit__(self, Parser parser not None, indexes):
+        self.parser, self.row.delimiter, self.count = parser, parser.row.delimiter, len(indexes)
+        self.indexes = <size_t *>allocate(self.count, sizeof(size_t))
+        for n, index in enumerate(indexes):
+            self.indexes[n] = range(parser.width)[index]
+
+    def __dealloc__(self):
+        free(self.row.cells)
+        free(self.indexes)
+
+    cdef Picked pick(self, Cursor *cursor, fs_cell *cells) noexcept nogil:
+        cdef fs_csv_row *row = &self.row
+        cdef const uint8_t *start = cursor.rest.data
+        cdef size_t n
+        row.is_open = False
+        if fs_csv_read(row, cursor.rest) != FS_CSV_ROW:
+            return DECLINED
+        if is_blank(row):
+            move_on(cursor, row.bytes, row.lines)
+            return BLANK
+        if not self.parser.fits(row):
+            return DECLINED
+        for n in range(self.count):
+            cells[n].kind = FS_COLUMN_TEXT
+            cells[n].string = fs_csv_content(row.cells + self.indexes[n], start, &cursor.spare)
+        move_on(cursor, row.bytes, row.lines)
+        return ROW
 
 
 cdef enum:

@@ -7,6 +7,15 @@ from libc.string cimport memchr
 from fastshuffle._core.native cimport fs_slice
 from fastshuffle._core.scalars cimport *
 
+cdef extern from "utf8.h" nogil:
+    bint fs_utf8_is_valid(fs_slice)
+
+
+def is_utf8(const uint8_t[::1] data not None):
+    with nogil:
+        is_valid = fs_utf8_is_valid(fs_slice(&data[0], data.shape[0]))
+    return is_valid
+
 
 def split_text(str text not None):
     if PyUnicode_IS_COMPACT_ASCII(text):

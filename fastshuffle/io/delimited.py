@@ -1,10 +1,10 @@
 """Reads CSV and TSV, and cuts large files exactly at the ends of rows."""
 
 import re
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, starmap
 from typing import Any, NamedTuple
 
 from fastshuffle._core.delimited import BROKEN, ROW_START, STATES, Malformed, Parser, row_end, scan
@@ -12,7 +12,7 @@ from fastshuffle.errors import InputError
 from fastshuffle.io.chunks import ANY_NEWLINE
 from fastshuffle.io.dialect import SAMPLE_CHARS, find_dialect
 from fastshuffle.io.pieces import Batch, InputFile, Piece
-from fastshuffle.io.text import LineCounter, Text, count_lines, read_text
+from fastshuffle.io.text import LineCounter, Utf8, count_lines, read_utf8, text_of, utf8_of
 
 _WINDOW_BYTES = 64 << 10
 _SCAN_BYTES = 1 << 20
@@ -26,31 +26,45 @@ class Layout(NamedTuple):
     width: int
 
 
-class _Reader:
+class Reader:
+    """`parser` and `delimiter` are set once the first text has been read."""
+
     def __init__(self, piece: Piece) -> None:
-        self._counter = LineCounter(piece, ANY_NEWLINE)
+        self.counter = LineCounter(piece, ANY_NEWLINE)
+
+    def texts(self, chunk_bytes: int | None = None) -> Generator[Utf8, None, None]:
+        """Each must be given to the parser before the next is asked for."""
+        with closing(read_utf8(self.counter, chunk_bytes)) as texts:
+            for text in chain(self._start(texts), texts):
+                yield text
+                self.counter.lines = self.parser.lines
+        with self._naming_place():
+            self.parser.finish()
+
+    def parse(self, text: memoryview, size_bytes: int) -> Batch:
+        with self._naming_place():
+            rows, lines = self.parser.feed(text)
+        return Batch(rows, self.counter.piece.file.path, size_bytes, partial(self._place, lines))
 
     def batches(self) -> Generator[Batch, None, None]:
-        counter = self._counter
-        with closing(read_text(counter)) as texts:
-            try:
-                for text, size_bytes in chain(self._start(texts), texts):
-                    rows, lines = self.parser.feed(text)
-                    counter.lines = self.parser.lines
-                    place = partial(self._place, lines)
-                    yield Batch(rows, counter.piece.file.path, size_bytes, place)
-                self.parser.finish()
-            except Malformed as error:
-                raise InputError(f"{counter.place(error.args[0])}: {error.args[1]}") from None
+        with closing(self.texts()) as texts:
+            yield from starmap(self.parse, texts)
 
-    def _start(self, texts: Generator[Text, None, None]) -> list[Text]:
+    @contextmanager
+    def _naming_place(self) -> Iterator[None]:
+        try:
+            yield
+        except Malformed as error:
+            raise InputError(f"{self.counter.place(error.args[0])}: {error.args[1]}") from None
+
+    def _start(self, texts: Iterator[Utf8]) -> list[Utf8]:
         """Make the parser, and return the text that was read to learn how."""
-        counter = self._counter
+        counter = self.counter
         file, layout = counter.piece.file, counter.piece.layout
         head, title, size_bytes = "", "", 0
         if layout is None:
             while len(head) <= SAMPLE_CHARS and (text := next(texts, None)):
-                head += text.text
+                head += text_of(text.data)
                 size_bytes += text.size_bytes
                 counter.lines = count_lines(head.encode(errors="replace"), ANY_NEWLINE)
             delimiter, title = find_dialect(head, file)
@@ -60,14 +74,14 @@ class _Reader:
         self.parser = Parser(
             layout.delimiter, file.options.header, layout.names, layout.width, title_lines
         )
-        return [Text(head[len(title) :], size_bytes)]
+        return [Utf8(utf8_of(head[len(title) :]), size_bytes)]
 
     def _place(self, lines: Sequence[int], index: int) -> str:
-        return self._counter.place(lines[index])
+        return self.counter.place(lines[index])
 
 
 def read(piece: Piece) -> Generator[Batch, None, None]:
-    return _Reader(piece).batches()
+    return Reader(piece).batches()
 
 
 def find_body(file: InputFile) -> tuple[Layout, int] | None:
@@ -75,7 +89,7 @@ def find_body(file: InputFile) -> tuple[Layout, int] | None:
     encoding, errors = file.options[:2]
     if not encoding.startswith(_SCANNABLE) or errors == "ignore":
         return None
-    reader = _Reader(Piece(file, file.size_bytes))
+    reader = Reader(Piece(file, file.size_bytes))
     with closing(reader.batches()) as batches:
         if not any(reader.parser.width for _ in batches) or not reader.delimiter.isascii():
             return None

@@ -1,6 +1,5 @@
 """Reads the formats that have one record a line: lines, bytes and JSON Lines."""
 
-import codecs
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -9,7 +8,7 @@ from fastshuffle._core.lines import split_bytes, split_text
 from fastshuffle.errors import InputError
 from fastshuffle.io.chunks import read_chunks
 from fastshuffle.io.pieces import Batch, InputFile, Piece
-from fastshuffle.io.text import BATCH_BYTES, LineCounter, read_text
+from fastshuffle.io.text import BATCH_BYTES, LineCounter, read_text, without_mark
 
 
 def cut(file: InputFile, target_bytes: int) -> list[Piece]:
@@ -30,31 +29,37 @@ def read(piece: Piece) -> Iterator[Batch]:
 def _read_lines(piece: Piece) -> Iterator[Batch]:
     counter = LineCounter(piece)
     for text, size_bytes in read_text(counter):
-        lines = split_text(text)
-        place = partial(counter.place, counter.lines)
-        counter.lines += len(lines)
-        yield Batch(lines, piece.file.path, size_bytes, place)
+        yield lines_in(counter, text, size_bytes)
+
+
+def lines_in(counter: LineCounter, text: str, size_bytes: int) -> Batch:
+    lines = split_text(text)
+    place = partial(counter.place, counter.lines)
+    counter.lines += len(lines)
+    return Batch(lines, counter.piece.file.path, size_bytes, place)
 
 
 def _read_bytes(piece: Piece) -> Iterator[Batch]:
     counter = LineCounter(piece)
     for data, path, offset, size_bytes in read_chunks(piece, chunk_bytes=BATCH_BYTES):
-        lines = split_bytes(data[3:] if not offset and bytes(data[:3]) == codecs.BOM_UTF8 else data)
+        lines = split_bytes(data if offset else without_mark(data))
         place = partial(counter.place, counter.lines)
         counter.lines += len(lines)
         yield Batch(lines, path, size_bytes, place)
 
 
 def _read_json(piece: Piece) -> Iterator[Batch]:
+    return map(values_in, _read_lines(piece))
+
+
+def values_in(lines: Batch) -> Batch:
     import msgspec
 
-    decode = msgspec.json.Decoder().decode
-    for batch in _read_lines(piece):
-        try:
-            records = list(map(decode, filter(str.strip, batch.records)))
-        except (msgspec.DecodeError, ValueError, RecursionError):
-            records = _decode_as_python_does(batch)
-        yield Batch(records, batch.file, batch.size_bytes, partial(_place_of_value, batch))
+    try:
+        records = list(map(msgspec.json.Decoder().decode, filter(str.strip, lines.records)))
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        records = _decode_as_python_does(lines)
+    return Batch(records, lines.file, lines.size_bytes, partial(_place_of_value, lines))
 
 
 def _decode_as_python_does(batch: Batch) -> list[Any]:

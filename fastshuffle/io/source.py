@@ -66,19 +66,19 @@ class Split:
     """The input of one task."""
 
     def __init__(self, pieces: list[Piece]) -> None:
-        self._pieces = pieces
+        self.pieces = pieces
         self.size_bytes = sum(piece.size_bytes for piece in pieces)
         self.local_only = any(piece.file.is_pipe for piece in pieces)
 
     def __str__(self) -> str:
-        if len(self._pieces) > 3:
-            return f"{len(self._pieces)} files from {self._pieces[0]} to {self._pieces[-1]}"
-        return ", ".join(map(str, self._pieces))
+        if len(self.pieces) > 3:
+            return f"{len(self.pieces)} files from {self.pieces[0]} to {self.pieces[-1]}"
+        return ", ".join(map(str, self.pieces))
 
     def read(self) -> Iterator[Batch]:
         """Yield the records, a batch at a time. No batch is empty."""
         unreported = 0
-        for piece in self._pieces:
+        for piece in self.pieces:
             for batch in _reader(piece.file).read(piece):
                 unreported += batch.size_bytes
                 if len(batch.records):
@@ -89,12 +89,12 @@ class Split:
         """Yield whole lines as they are stored. A file's last may lack its terminator."""
         if len(terminator) != 1:
             raise ConfigError(f"a line terminator is one byte, got {terminator!r}")
-        for piece in self._pieces:
+        for piece in self.pieces:
             yield from read_chunks(piece, terminator)
 
     def tables(self, columns: list[str] | None = None) -> Iterator[Batch]:
         """Yield Parquet rows as Arrow record batches, with `columns` in the order asked."""
-        for piece in self._pieces:
+        for piece in self.pieces:
             yield from _reader(piece.file).tables(piece, columns)
 
 

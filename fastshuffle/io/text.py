@@ -6,8 +6,9 @@ from collections.abc import Generator
 from functools import partial
 from typing import Any, NamedTuple
 
+from fastshuffle._core.lines import is_utf8
 from fastshuffle.errors import InputError
-from fastshuffle.io.chunks import ANY_NEWLINE, read_chunks
+from fastshuffle.io.chunks import ANY_NEWLINE, Chunk, read_chunks
 from fastshuffle.io.pieces import Piece
 
 # Small enough that a batch's objects are still in the cache when the mapper gets them.
@@ -16,6 +17,11 @@ BATCH_BYTES = 64 << 10
 
 class Text(NamedTuple):
     text: str
+    size_bytes: int
+
+
+class Utf8(NamedTuple):
+    data: memoryview  # Valid until the next is asked for. It may hold lone surrogates.
     size_bytes: int
 
 
@@ -43,19 +49,47 @@ class LineCounter:
 
 def read_text(counter: LineCounter) -> Generator[Text, None, None]:
     """Yield the counter's piece as runs of whole lines, without a byte order mark."""
-    piece = counter.piece
-    encoding, errors = piece.file.options[:2]
-    wrap = None
-    if not piece.file.options.decodes_by_line:
-        wrap = partial(_Recoder, piece=piece)
-        encoding, errors = "utf-8", "surrogatepass"
-    for data, _, offset, size_bytes in read_chunks(piece, counter.terminator, BATCH_BYTES, wrap):
-        try:
-            text = str(data, encoding, errors)
-        except UnicodeDecodeError as error:
-            lines = count_lines(error.object[: error.start], counter.terminator)
-            raise _undecodable(counter.place(counter.lines, lines), piece, error) from None
+    for data, _, offset, size_bytes in _chunks(counter, BATCH_BYTES):
+        text = _decoded(counter, data)
         yield Text(text if offset else text.removeprefix("\ufeff"), size_bytes)
+
+
+def read_utf8(counter: LineCounter, chunk_bytes: int | None = None) -> Generator[Utf8, None, None]:
+    """Like `read_text`, but in UTF-8, so that a file which already is need not be decoded."""
+    may_be_utf8 = counter.piece.file.options.encoding == "utf-8"
+    for data, _, offset, size_bytes in _chunks(counter, chunk_bytes or BATCH_BYTES):
+        if not (may_be_utf8 and is_utf8(data)):
+            data = utf8_of(_decoded(counter, data))
+        yield Utf8(data if offset else without_mark(data), size_bytes)
+
+
+def without_mark(head: memoryview) -> memoryview:
+    return head[3:] if bytes(head[:3]) == codecs.BOM_UTF8 else head
+
+
+def utf8_of(text: str) -> memoryview:
+    return memoryview(text.encode("utf-8", "surrogatepass"))
+
+
+def text_of(utf8: memoryview) -> str:
+    return str(utf8, "utf-8", "surrogatepass")
+
+
+def _chunks(counter: LineCounter, chunk_bytes: int) -> Generator[Chunk, None, None]:
+    piece = counter.piece
+    wrap = None if piece.file.options.decodes_by_line else partial(_Recoder, piece=piece)
+    return read_chunks(piece, counter.terminator, chunk_bytes, wrap)
+
+
+def _decoded(counter: LineCounter, data: memoryview) -> str:
+    options = counter.piece.file.options
+    try:
+        if options.decodes_by_line:
+            return str(data, options.encoding, options.errors)
+        return text_of(data)
+    except UnicodeDecodeError as error:
+        lines = count_lines(error.object[: error.start], counter.terminator)
+        raise _undecodable(counter.place(counter.lines, lines), counter.piece, error) from None
 
 
 def _undecodable(place: str, piece: Piece, error: UnicodeError) -> InputError:

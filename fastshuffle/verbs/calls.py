@@ -124,8 +124,13 @@ def _fitted(job: PythonJob, items: Any, key: Any, value: Any) -> tuple[PythonJob
             job, source = for_columns(job, items)
         else:
             source = IterableInput(items, False)
-    elif isinstance(items, Files) and items.formats == {"parquet"} and isinstance(key, Field):
-        from fastshuffle.verbs.parquet_job import for_parquet
+    elif isinstance(items, Files) and isinstance(key, Field):
+        if items.formats == {"parquet"}:
+            from fastshuffle.verbs.parquet_job import for_parquet
 
-        job, source = for_parquet(job, items, key, value) or (job, source)
+            job, source = for_parquet(job, items, key, value) or (job, source)
+        elif items.formats <= {"csv", "tsv", "jsonl"}:
+            from fastshuffle.verbs.text_job import for_text
+
+            job, source = for_text(job, items, key, value) or (job, source)
     return job, source
