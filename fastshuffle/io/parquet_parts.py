@@ -8,14 +8,20 @@ from typing import Any
 from fastshuffle._core.columnar import Splitter
 from fastshuffle.errors import OutputError
 from fastshuffle.io.formats import Kind
-from fastshuffle.io.parquet import bounded_tables, load_pyarrow, open_parquet
+from fastshuffle.io.parquet import (
+    POOL,
+    bounded_tables,
+    create_parquet,
+    load_pyarrow,
+    open_parquet,
+    release_unused,
+)
 from fastshuffle.io.parts import Part, PartWriter, writing
 from fastshuffle.io.paths import open_file, remove_file
 
 pyarrow = load_pyarrow()
 
 _ROW_GROUP_BYTES = 8 << 20
-_DICTIONARY_BYTES = 256 << 10  # Building one takes some twenty times its size.
 _MAX_WAITING_TABLES = 1024
 _CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd", "lz4": "lz4"}
 
@@ -31,6 +37,7 @@ class ParquetWriter(PartWriter):
         super().__init__(number, path, kind, target)
         self._splitter: Splitter | None = None
         self._file: Any = None
+        self._file_schema: Any = None
         self._waiting: list[Any] = []
         self._waiting_bytes = 0
         self.schema: Any = None
@@ -40,7 +47,8 @@ class ParquetWriter(PartWriter):
             self._splitter = self._splitter or Splitter(records[0])
             columns = self._splitter.split(records)
             with self._converting():
-                self.write_table(pyarrow.RecordBatch.from_pydict(columns))
+                arrays = [pyarrow.array(each, memory_pool=POOL) for each in columns.values()]
+                self.write_table(pyarrow.record_batch(arrays, names=list(columns)))
 
     def write_table(self, table: Any) -> None:
         self.schema = table.schema if self.schema is None else _unify(self.schema, table.schema)
@@ -65,22 +73,18 @@ class ParquetWriter(PartWriter):
     def _write_row_group(self) -> None:
         if self._file is None:
             self._start_file()
-        elif self._file.schema != self.schema:
+        elif self._file_schema != self.schema:
             self._start_again()
         if self._waiting:
             tables = [self._cast(table) for table in self._waiting]
             self._file.write_table(pyarrow.concat_tables(tables))
         self._waiting, self._waiting_bytes = [], 0
+        release_unused()
 
     def _start_file(self) -> None:
         schema = pyarrow.schema([]) if self.schema is None else self.schema
-        self._file = pyarrow.parquet.ParquetWriter(
-            self._raw,
-            schema,
-            compression=codec_of(self._kind),
-            write_page_checksum=True,
-            dictionary_pagesize_limit=_DICTIONARY_BYTES,
-        )
+        self._file = create_parquet(self._raw, schema, codec_of(self._kind))
+        self._file_schema = schema
 
     def _start_again(self) -> None:
         """Copy what was written before a column that held only None got its type."""

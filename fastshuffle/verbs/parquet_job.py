@@ -8,7 +8,7 @@ from typing import Any
 from fastshuffle._core.collector import Field
 from fastshuffle._core.sources import Source
 from fastshuffle.arrays.columns import Columns
-from fastshuffle.io.parquet import pyarrow, rows_of, stored_names
+from fastshuffle.io.parquet import rows_of, stored_names
 from fastshuffle.io.source import Batch, Files, Split
 from fastshuffle.job.inputs import FileInput, Input
 from fastshuffle.job.plan import Plan
@@ -110,4 +110,3 @@ class TableSplit:
             columns: Any = self._to_columns(batch.records)
             place = partial(lambda first, _: f"the rows from {first(0)}", batch.place)
             yield Batch(columns, batch.file, batch.size_bytes, place)
-        pyarrow.default_memory_pool().release_unused()

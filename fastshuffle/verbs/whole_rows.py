@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from fastshuffle._core.sources import Source
-from fastshuffle.arrays.arrow_column import column_type, plain_type, to_arrow
+from fastshuffle.arrays.arrow_column import column_type, converted, plain_type, to_arrow
 from fastshuffle.arrays.columns import Columns
 from fastshuffle.arrays.layout import FieldTypes, Rows, read_rows
 
@@ -49,7 +49,7 @@ def _storage(type: Any) -> Any:
 
 
 def _stored(array: Any) -> Any:
-    return array.cast(plain_type(array.type)).view(_storage(array.type))
+    return converted(array, plain_type(array.type)).view(_storage(array.type))
 
 
 def _sortable(array: Any) -> list[Any]:
@@ -65,5 +65,5 @@ def _sortable(array: Any) -> list[Any]:
 
 
 def _restored(rows: Rows, type: Any) -> Any:
-    array = to_arrow(rows, rows.type.dtype).cast(_storage(type)).view(plain_type(type))
+    array = converted(to_arrow(rows, rows.type.dtype), _storage(type)).view(plain_type(type))
     return array.dictionary_encode() if pa.types.is_dictionary(type) else array
