@@ -117,14 +117,13 @@ def common_schema(parts: list[Part]) -> Any:
     return reduce(_unify, schemas) if schemas else None
 
 
-def rewrite(parts: list[Part], schema: Any, writer: PartWriter) -> Part:
-    """Copy the rows of `parts` into one part with `schema`."""
+def rewrite(part: Part, schema: Any, writer: PartWriter) -> Part:
+    """Copy the rows of `part` into one with `schema`."""
     assert isinstance(writer, ParquetWriter)
     writer.schema = schema
     try:
-        for part in parts:
-            for table in _tables_in(part.path):
-                writer.write_table(table)
+        for table in _tables_in(part.path):
+            writer.write_table(table)
         return writer.close()
     except BaseException:
         writer.abort()

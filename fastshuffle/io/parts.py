@@ -1,6 +1,7 @@
 """Writes one part of an output."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -31,6 +32,14 @@ class Part(NamedTuple):
     header_bytes: int = 0
     # CSV: the names, or without a header the width. Parquet: the schema. None if empty.
     columns: Any = None
+
+
+class Stretch(NamedTuple):
+    """Some bytes of a staged file."""
+
+    path: str
+    start: int
+    end: int
 
 
 @contextmanager
@@ -158,16 +167,19 @@ class TextWriter(PartWriter):
                 member.close()
 
 
-def append(sink: Any, path: str, start: int = 0) -> None:
-    """Copy a file, from the offset `start`, to the end of the stream `sink`."""
+def append(sink: Any, path: str, start: int = 0, end: int = sys.maxsize) -> None:
+    """Copy a file, or the stretch from `start` to `end`, to the end of the stream `sink`."""
     buffer = memoryview(bytearray(_COPY_BYTES))
+    left = end - start
     with open_file(path, "rb") as source:
         source.seek(start)
         if hasattr(os, "copy_file_range") and not is_url(path):
             sink.flush()
             # Where the kernel cannot copy, the loop below carries on from the same offsets.
             with suppress(OSError):
-                while os.copy_file_range(source.fileno(), sink.fileno(), 64 << 20):
-                    pass
-        while count := source.readinto(buffer):
+                descriptors = source.fileno(), sink.fileno()
+                while count := os.copy_file_range(*descriptors, min(left, 64 << 20)):
+                    left -= count
+        while left and (count := source.readinto(buffer[:left])):
             sink.write(buffer[:count])
+            left -= count

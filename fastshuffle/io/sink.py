@@ -7,7 +7,7 @@ from typing import Any
 from fastshuffle.errors import ConfigError, OutputError, OutputExistsError
 from fastshuffle.io.assembly import append_all
 from fastshuffle.io.formats import DELIMITERS, kind_of
-from fastshuffle.io.parts import Part, PartWriter, TextWriter, append, writing
+from fastshuffle.io.parts import Part, PartWriter, Stretch, TextWriter, append, writing
 from fastshuffle.io.paths import absolute, is_url, open_file, remove_file
 from fastshuffle.io.source import Files, read
 from fastshuffle.io.staging import LocalStaging, RemoteStaging
@@ -145,45 +145,56 @@ class Output:
         parts = [given.get(n) or self.open_part(n, "empty").close() for n in range(part_count)]
         suffix = self._kind.suffix
         if self.format == "parquet":
-            from fastshuffle.io.parquet_parts import common_schema, rewrite
-
-            suffix = ".parquet"
-            schema = common_schema(parts)
-            parts = [
-                part
-                if schema is None or part.columns == schema
-                else rewrite([part], schema, self.open_part(part.number, "cast"))
-                for part in parts
-            ]
+            suffix, parts = ".parquet", self._with_one_schema(parts)
         digits = max(5, len(str(part_count - 1)))  # Names must sort as the numbers do.
         files = {f"part-{part.number:0{digits}}{suffix}": part.path for part in parts}
         files["_SUCCESS"] = f"{self.staging}/_SUCCESS"
         open_file(files["_SUCCESS"], "wb").close()
         return files
 
+    def _with_one_schema(self, parts: list[Part]) -> list[Part]:
+        from fastshuffle.io.parquet_parts import common_schema, rewrite
+
+        schema = common_schema(parts)
+        return [
+            part
+            if schema is None or part.columns == schema
+            else rewrite(part, schema, self.open_part(part.number, "cast"))
+            for part in parts
+        ]
+
     def _single_file(self, parts: list[Part]) -> str:
         if len(parts) < 2:
             return (parts[0] if parts else self.open_part(0, "empty").close()).path
         if self.format == "parquet":
-            from fastshuffle.io.parquet_parts import common_schema, rewrite
+            from fastshuffle.io.parquet_joining import joined_stretches
 
-            return rewrite(parts, common_schema(parts), self.open_part(0, "joined")).path
+            stretches = joined_stretches(self._with_one_schema(parts), self.part_path(0, "footer"))
+        else:
+            stretches = self._with_one_header(parts)
+        if not is_url(self.staging):  # The first part stays where it is.
+            for stretch in stretches:
+                if os.path.getsize(stretch.path) > stretch.end:
+                    os.truncate(stretch.path, stretch.end)
+            append_all(stretches[0].path, [stretch[:2] for stretch in stretches[1:]])
+            return stretches[0].path
+        with open_file(path := f"{self.staging}/joined", "wb") as sink:
+            for stretch in stretches:
+                append(sink, *stretch)
+                remove_file(stretch.path)
+        return path
+
+    def _with_one_header(self, parts: list[Part]) -> list[Stretch]:
         names = next((part.columns for part in parts if part.header_bytes), None)
-        pieces = []
+        stretches = []
         header_written = False
         for part in parts:
             if names and part.header_bytes and part.columns != names:
                 part = self._reordered(part, names)
-            pieces.append((part.path, part.header_bytes if header_written else 0))
+            start = part.header_bytes if header_written else 0
+            stretches.append(Stretch(part.path, start, part.size_bytes))
             header_written |= bool(part.header_bytes)
-        if not is_url(self.staging):  # The first part stays where it is.
-            append_all(pieces[0][0], pieces[1:])
-            return pieces[0][0]
-        with open_file(path := f"{self.staging}/joined", "wb") as sink:
-            for piece in pieces:
-                append(sink, *piece)
-                remove_file(piece[0])
-        return path
+        return stretches
 
     def _reordered(self, part: Part, names: tuple[str, ...]) -> Part:
         writer = self.open_part(part.number, "reordered")
