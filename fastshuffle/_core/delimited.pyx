@@ -8,10 +8,13 @@ from libc.stdlib cimport free
 from libc.string cimport memchr, memmove
 
 from fastshuffle._core.native cimport *
+from fastshuffle._core.rows cimport new_row
 from fastshuffle._core.scalars cimport *
 from fastshuffle._core.skimming cimport *
 
-from fastshuffle._core.rows import Row, fold
+from sys import intern
+
+from fastshuffle._core.rows import fold
 
 
 cdef extern from "csv.h" nogil:
@@ -34,19 +37,11 @@ cdef extern from "csv.h" nogil:
 cdef extern from "find.h" nogil:
     const uint8_t *fs_find_high(const uint8_t *, const uint8_t *)
 
-cdef extern from *:
-    """
-    #define new_instance(type, none) ((PyTypeObject *)type)->tp_new((PyTypeObject *)type, none, NULL)
-    """
-    object new_instance(object type, tuple none)
-
 
 cdef enum:
     LF = 10
     CR = 13
     QUOTE = 34
-
-cdef object row_type = Row
 
 
 class Malformed(Exception):
@@ -76,7 +71,7 @@ cdef class Parser:
         self.delimiter, self.delimiter_utf8 = delimiter, utf8_of(delimiter)
         self.row.delimiter = slice_of(self.delimiter_utf8)
         self.wants_header = header and names is None
-        self.names = names
+        self.set_names(names)
         self.width = width
         self.row_line = lines
 
@@ -127,6 +122,11 @@ cdef class Parser:
     def finish(self):
         if self.row.is_open:
             raise Malformed(self.row_line, "a quote opens in this row and never closes")
+
+    cdef int set_names(self, names) except -1:
+        # Interned, so that a mapper's literals match by identity.
+        self.names = tuple(map(intern, names)) if names else None
+        return 0
 
     cdef void join_line_ends(self, fs_slice text) noexcept:
         """Count a CRLF once, though it is cut in two."""
@@ -183,7 +183,7 @@ cdef class Parser:
                 if self.names is None:
                     rows.append(tuple([self.cell(n) for n in range(self.width)]))
                 else:
-                    row = new_instance(row_type, ())
+                    row = new_row()
                     for n in range(self.width):
                         PyDict_SetItem(row, <object>PyTuple_GET_ITEM(self.names, n), self.cell(n))
                     rows.append(row)
@@ -224,7 +224,7 @@ cdef class Parser:
             seen[fold(name)] = name
         self.width = len(names)
         self.wants_header = not names
-        self.names = tuple(names) or None
+        self.set_names(names)
         return 0
 
     cdef int refuse_width(self) except -1:

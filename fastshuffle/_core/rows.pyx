@@ -3,6 +3,18 @@
 from cpython.dict cimport PyDict_GetItemWithError, PyDict_SetItem
 from cpython.object cimport PyObject
 
+from sys import intern
+
+cdef extern from *:
+    """
+    #if PY_VERSION_HEX < 0x030E0000
+    #define fs_dict_untrack(dict) PyObject_GC_UnTrack(dict)
+    #else
+    #define fs_dict_untrack(dict) ((void)0)
+    #endif
+    """
+    void fs_dict_untrack(object)
+
 
 cpdef str fold(str name):
     """Return what all spellings of a field's name have in common."""
@@ -57,14 +69,22 @@ cdef class Row(dict):
         return Row, (), None, None, iter(self.items())
 
 
+cdef object new_row():
+    """Before Python 3.14, the cycle collector need not see a dict until a container is put in."""
+    row = Row.__new__(Row)
+    fs_dict_untrack(row)
+    return row
+
+
 def make_rows(list names not None, list columns not None, Py_ssize_t count):
     """Return `count` rows, given a list of cells for each name."""
     cdef Py_ssize_t at, column
     if len(names) != len(columns) or any([len(<list?>cells) != count for cells in columns]):
         raise ValueError("the columns do not match their names, or each other")
+    names = list(map(intern, names))  # A mapper's literals then match by identity.
     rows = []
     for at in range(count):
-        row = Row.__new__(Row)
+        row = new_row()
         for column in range(len(names)):
             PyDict_SetItem(row, names[column], (<list>columns[column])[at])
         rows.append(row)

@@ -1,7 +1,9 @@
 import csv
+import gc
 import gzip
 import io
 import pickle
+import weakref
 
 import pytest
 from hypothesis import given, settings
@@ -151,3 +153,15 @@ def test_fields_are_found_in_any_case_or_spacing(save):
     assert row.get("other", 5) == 5
     with pytest.raises(KeyError, match="other"):
         row["other"]
+
+
+def test_a_cycle_through_a_row_is_collected(save):
+    class Holder:
+        pass
+
+    (row,) = read(save("a.csv", "x,y\n1,2\n"))
+    row["x"] = holder = Holder()
+    holder.row, alive = row, weakref.ref(holder)
+    del row, holder
+    gc.collect()
+    assert alive() is None
