@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from fastshuffle.errors import ConfigError
+from fastshuffle.errors import ConfigError, OutputError
 
 FORMATS = ("lines", "bytes", "csv", "tsv", "jsonl", "parquet")
 COMPRESSIONS = ("gz", "bz2", "xz", "zst", "lz4")
 DELIMITERS = {"csv": ",", "tsv": "\t"}
+_PARQUET_CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd", "lz4": "lz4"}
 _ALIASES = {"ndjson": "jsonl", "pq": "parquet", "gzip": "gz", "zstd": "zst"}
 
 
@@ -19,6 +20,12 @@ class Kind(NamedTuple):
         """What a file's name must end in to be read as this kind."""
         words = (None if self.format in ("lines", "bytes") else self.format, self.compression)
         return "".join(f".{word}" for word in words if word)
+
+
+def parquet_codec(kind: Kind) -> str:
+    if kind.compression not in _PARQUET_CODECS:
+        raise OutputError(f"Parquet has no {kind.compression} codec: use gz, zst or lz4")
+    return _PARQUET_CODECS[kind.compression]
 
 
 def kind_of(path: str, stated: str | None = None) -> Kind:

@@ -7,7 +7,7 @@ from typing import Any
 
 from fastshuffle._core.columnar import Splitter
 from fastshuffle.errors import OutputError
-from fastshuffle.io.formats import Kind
+from fastshuffle.io.formats import Kind, parquet_codec
 from fastshuffle.io.parquet import (
     POOL,
     bounded_tables,
@@ -23,19 +23,16 @@ pyarrow = load_pyarrow()
 
 _ROW_GROUP_BYTES = 8 << 20
 _MAX_WAITING_TABLES = 1024
-_CODECS = {None: "snappy", "gz": "gzip", "zst": "zstd", "lz4": "lz4"}
-
-
-def codec_of(kind: Kind) -> str:
-    if kind.compression not in _CODECS:
-        raise OutputError(f"Parquet has no {kind.compression} codec: use gz, zst or lz4")
-    return _CODECS[kind.compression]
+# Records that come many at a time are small, and are gathered to share Arrow's cost for each call.
+_MANY_RECORDS = 192
+_GATHERED_RECORDS = 4096
 
 
 class ParquetWriter(PartWriter):
     def __init__(self, number: int, path: str, kind: Kind, target: str) -> None:
         super().__init__(number, path, kind, target)
         self._splitter: Splitter | None = None
+        self._cells: dict[str, list[Any]] = {}
         self._file: Any = None
         self._file_schema: Any = None
         self._waiting: list[Any] = []
@@ -45,12 +42,21 @@ class ParquetWriter(PartWriter):
     def write(self, records: list[Any]) -> None:
         if records:
             self._splitter = self._splitter or Splitter(records[0])
-            columns = self._splitter.split(records)
+            for name, cells in self._splitter.split(records).items():
+                self._cells.setdefault(name, []).extend(cells)
+                gathered = len(self._cells[name])
+            if len(records) < _MANY_RECORDS or gathered >= _GATHERED_RECORDS:
+                self._convert_cells()
+
+    def _convert_cells(self) -> None:
+        columns, self._cells = self._cells, {}
+        if columns:
             with self._converting():
                 arrays = [pyarrow.array(each, memory_pool=POOL) for each in columns.values()]
                 self.write_table(pyarrow.record_batch(arrays, names=list(columns)))
 
     def write_table(self, table: Any) -> None:
+        self._convert_cells()
         self.schema = table.schema if self.schema is None else _unify(self.schema, table.schema)
         self._waiting.append(table)
         self._waiting_bytes += table.nbytes
@@ -59,6 +65,7 @@ class ParquetWriter(PartWriter):
                 self._write_row_group()
 
     def close(self) -> Part:
+        self._convert_cells()
         with self._converting():
             self._write_row_group()
             self._file.close()
@@ -83,7 +90,7 @@ class ParquetWriter(PartWriter):
 
     def _start_file(self) -> None:
         schema = pyarrow.schema([]) if self.schema is None else self.schema
-        self._file = create_parquet(self._raw, schema, codec_of(self._kind))
+        self._file = create_parquet(self._raw, schema, parquet_codec(self._kind))
         self._file_schema = schema
 
     def _start_again(self) -> None:

@@ -1,12 +1,13 @@
 """`output=`: parts are written to a staging folder and published whole or not at all."""
 
 import os
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
 from fastshuffle.errors import ConfigError, OutputError, OutputExistsError
 from fastshuffle.io.assembly import append_all
-from fastshuffle.io.formats import DELIMITERS, kind_of
+from fastshuffle.io.formats import DELIMITERS, kind_of, parquet_codec
 from fastshuffle.io.parts import Part, PartWriter, Stretch, TextWriter, append, writing
 from fastshuffle.io.paths import absolute, is_url, open_file, remove_file
 from fastshuffle.io.source import Files, read
@@ -34,9 +35,11 @@ class Output:
             raise OutputError(f"output_format: {error}") from None
         self.format = self._kind.format
         if self.format == "parquet":
-            from fastshuffle.io.parquet_parts import codec_of
+            from importlib.util import find_spec
 
-            codec_of(self._kind)
+            parquet_codec(self._kind)
+            if find_spec("pyarrow") is None:
+                self.load_library()  # It says what to install.
         with writing(self.target):
             self._staging = (RemoteStaging if is_url(self.target) else LocalStaging)(self.target)
             self._check_target()
@@ -49,6 +52,11 @@ class Output:
     @property
     def compression(self) -> str | None:
         return self._kind.compression
+
+    def load_library(self) -> None:
+        """Import what committing will need. Arrow takes long enough to be worth an idle moment."""
+        if self.format == "parquet":
+            import_module("fastshuffle.io.parquet_parts")
 
     def part_path(self, number: int, attempt: str) -> str:
         """Name a new file in the staging folder."""

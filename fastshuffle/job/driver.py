@@ -100,6 +100,8 @@ class Driver:
             side, split = next(self._splits, (0, None))
             if split is None:
                 self._splits = None
+                if output := self._plan.job.output:
+                    output.load_library()
             else:
                 in_caller = split.local_only or self._in_caller(self._plan.input_bytes)
                 task = MapTask(number=len(self._maps), side=side, split=split, in_caller=in_caller)
