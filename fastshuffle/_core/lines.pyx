@@ -6,6 +6,7 @@ from libc.string cimport memchr
 
 from fastshuffle._core.native cimport fs_slice
 from fastshuffle._core.scalars cimport *
+from fastshuffle._core.skimming cimport *
 
 cdef extern from "utf8.h" nogil:
     bint fs_utf8_is_valid(fs_slice)
@@ -37,17 +38,34 @@ def split_bytes(const uint8_t[::1] data not None):
     return split(fs_slice(&data[0], data.shape[0]), False)
 
 
+cdef inline size_t first_line(fs_slice data, fs_slice *line) noexcept nogil:
+    """Return its size with its end."""
+    cdef const uint8_t *end = <const uint8_t *>memchr(data.data, 10, data.bytes)
+    if end == NULL:
+        line[0] = data
+        return data.bytes
+    line[0] = fs_slice(data.data, end - data.data - (end > data.data and (end - 1)[0] == 13))
+    return end + 1 - data.data
+
+
 cdef inline list split(fs_slice data, bint as_ascii):
     cdef list lines = []
-    cdef const uint8_t *start = data.data
-    cdef const uint8_t *limit = start + data.bytes
-    cdef const uint8_t *end
-    while start < limit:
-        end = <const uint8_t *>memchr(start, 10, limit - start)
-        if end == NULL:
-            line = fs_slice(start, limit - start)
-        else:
-            line = fs_slice(start, end - start - (end > start and (end - 1)[0] == 13))
+    cdef fs_slice line
+    cdef size_t size
+    while data.bytes:
+        size = first_line(data, &line)
         lines.append(str_of_ascii(line) if as_ascii else bytes_of(line))
-        start = end + 1 if end else limit
+        data = fs_slice(data.data + size, data.bytes - size)
     return lines
+
+
+cdef class LinePicker(Picker):
+    """Its one field is the whole line."""
+
+    def __cinit__(self):
+        self.count = 1
+
+    cdef Picked pick(self, Cursor *cursor, fs_cell *cells) noexcept nogil:
+        cells.kind = FS_COLUMN_TEXT
+        move_on(cursor, first_line(cursor.rest, &cells.string), 1)
+        return ROW

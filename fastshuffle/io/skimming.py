@@ -1,4 +1,4 @@
-"""Reads only some fields of CSV or JSON Lines, and makes objects only of rows that need it."""
+"""Reads lines, or some fields of CSV or JSON Lines, and makes objects only of rows that need it."""
 
 import re
 from collections.abc import Callable, Generator, Iterator
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from fastshuffle._core.collector import Bulk, Collector, Field
 from fastshuffle._core.delimited import CsvPicker
+from fastshuffle._core.lines import LinePicker
 from fastshuffle._core.rows import Row
 from fastshuffle._core.skimming import JsonPicker, Picker, Skimmer
 from fastshuffle.errors import RecordError
@@ -21,7 +22,10 @@ _DETOUR_BYTES = 4 << 10
 
 
 class Wanted(NamedTuple):
-    """Each is a field or a tuple of fields. Without `value`, values are None."""
+    """Each is a field or a tuple of fields. Without `value`, values are None.
+
+    Plain lines have no fields: each is a key.
+    """
 
     key: Any
     value: Any
@@ -62,7 +66,9 @@ class Skimmed(Bulk):
 
 def skim(piece: Piece, wanted: Wanted) -> Iterator[Batch]:
     """Yield batches of whole rows, and of `Skimmed`, which must be added before reading on."""
-    return (_Json if piece.file.format == "jsonl" else _Csv)(piece, wanted).batches()
+    format = {"lines": _Lines, "jsonl": _Json, "csv": _Csv, "tsv": _Csv}[piece.file.format]
+    batches: Iterator[Batch] = format(piece, wanted).batches()
+    return batches
 
 
 class _Format:
@@ -101,10 +107,13 @@ class _Format:
                     text, size_bytes = text[end:], 0
 
 
-class _Json(_Format):
+class _Lines(_Format):
     def __init__(self, piece: Piece, wanted: Wanted) -> None:
         self.counter = LineCounter(piece)
-        self._skimmer = wanted.skimmer(lambda name: name if type(name) is str else None, JsonPicker)
+        self._skimmer = self._new_skimmer(wanted)
+
+    def _new_skimmer(self, wanted: Wanted) -> Skimmer | None:
+        return Skimmer(LinePicker(), 0, None)
 
     def texts(self) -> Generator[Utf8, None, None]:
         return read_utf8(self.counter, _SKIM_BYTES)
@@ -116,7 +125,15 @@ class _Json(_Format):
         self.counter.lines += lines
 
     def parse(self, text: memoryview, size_bytes: int) -> Batch:
-        return values_in(lines_in(self.counter, text_of(text), size_bytes))
+        return lines_in(self.counter, text_of(text), size_bytes)
+
+
+class _Json(_Lines):
+    def _new_skimmer(self, wanted: Wanted) -> Skimmer | None:
+        return wanted.skimmer(lambda name: name if type(name) is str else None, JsonPicker)
+
+    def parse(self, text: memoryview, size_bytes: int) -> Batch:
+        return values_in(super().parse(text, size_bytes))
 
 
 class _Csv(_Format):

@@ -133,4 +133,8 @@ def _fitted(job: PythonJob, items: Any, key: Any, value: Any) -> tuple[PythonJob
             from fastshuffle.verbs.text_job import for_text
 
             job, source = for_text(job, items, key, value) or (job, source)
+    elif isinstance(items, Files) and job.shape == "keys":
+        from fastshuffle.verbs.text_job import for_lines
+
+        job, source = for_lines(job, items) or (job, source)
     return job, source

@@ -1,4 +1,4 @@
-"""`group` and `reduce` on CSV and JSON Lines by fields, with no Python object for a row."""
+"""The verbs on lines, and on CSV and JSON Lines by fields, with no object for an input row."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +20,7 @@ from fastshuffle.shuffle.budget import MIB
 # Odd rows and an output's records are objects, which threads cannot make side by side. Past this
 # size that may cost more than starting processes does.
 _MAX_THREADED_BYTES = 256 * MIB
+_MAX_THREADED_SORT_BYTES = 64 * MIB  # Its output has every line.
 
 
 def for_text(
@@ -37,6 +38,20 @@ def for_text(
         and files.size_bytes <= _MAX_THREADED_BYTES
         and _starts_plainly(files, wanted)
     )
+    return _skimming(job, files, wanted, threaded)
+
+
+def for_lines(job: PythonJob, files: Files) -> tuple[PythonJob, Input] | None:
+    """For a sort without a key. Return None for other records than lines."""
+    if files.batches or files.formats != {"lines"}:
+        return None
+    is_small = files.is_seekable and files.size_bytes <= _MAX_THREADED_SORT_BYTES
+    return _skimming(job, files, Wanted(None, None), is_small)
+
+
+def _skimming(
+    job: PythonJob, files: Files, wanted: Wanted, threaded: bool
+) -> tuple[PythonJob, Input]:
     job = replace(job, feeds=[partial(_feed, job.feeds[0])], threaded=threaded)
     return job, SkimmedInput(files, wanted)
 

@@ -1,4 +1,4 @@
-"""The verbs by fields of CSV and JSON Lines, against the same calls on whole rows."""
+"""The verbs on lines and by fields of CSV and JSON Lines, against the same calls on whole rows."""
 
 import gzip
 import json
@@ -41,7 +41,7 @@ def outcome(files, op, key, value, **options):
 def assert_same_as_objects(rng, files, key, value):
     op = rng.choice(OPS)
     value = None if op == "count" and rng.random() < 0.7 else value
-    size = rng.choice([None, None, 150])
+    size = rng.choice([None, None, max(files.size_bytes // 4, 1)])
     with pytest.MonkeyPatch.context() as patch:
         # Both then meet a line at a time, and so the same one of several faults first.
         patch.setattr(text, "BATCH_BYTES", 1)
@@ -101,6 +101,19 @@ def test_json_agrees_with_objects(tmp_path, seed):
         path = saved(rng, tmp_path / "a.jsonl", lines, ["\n", "\r\n", "\n\n"])
         key, value = rng.choice(["k"] * 9 + [("k", "v"), "K", 0]), rng.choice(["v", "v", ("v",)])
         assert_same_as_objects(rng, fs.read(path, errors="surrogateescape"), key, value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_lines_sort_as_their_objects_do(tmp_path, encoding, reverse):
+    content = "".join(random.Random(1).choices("ab\0é€\r\n\n", k=3000))
+    (tmp_path / "a").write_bytes(content.encode(encoding))
+    (tmp_path / "b").write_bytes(b"\x81\r" * (encoding != "utf-16"))
+    files = fs.read(tmp_path / "[ab]", encoding=encoding, errors="surrogateescape")
+    expected = sorted(files, reverse=reverse)
+    with fs.sort(files, reverse=reverse, split_size=500, workers=2) as result:
+        assert list(result) == expected
+        assert result.counters["MAP_INPUT_RECORDS"] == len(expected)
 
 
 def test_no_damaged_json_is_skimmed():
