@@ -19,7 +19,9 @@ def decompressing(raw: Any, compression: str) -> Any:
     if compression == "bz2":
         import bz2
 
-        return _Members(raw, bz2.BZ2Decompressor)
+        from fastshuffle.io.bzip2 import with_fast_decoder
+
+        return with_fast_decoder(raw, _Members(raw, bz2.BZ2Decompressor))
     if compression == "xz":
         import lzma
 
