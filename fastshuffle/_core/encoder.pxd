@@ -16,14 +16,20 @@ cdef class Encoder:
     cdef object _pickler, _classes
     cdef object _keep
     cdef dict _named_tuples
+    cdef bint _measured
 
     cdef int put(self, fs_bytes *out, object value) except -1
     cdef int put_as(self, fs_bytes *out, object value, Form form) except -1
     cdef int put_original_key(self, fs_bytes *out, object key) except -1
     cdef int put_addend(self, fs_bytes *out, object value) except -1
-    cdef int _put(self, fs_bytes *out, object value, int depth) except -1
-    cdef int _put_items(self, fs_bytes *out, unsigned char tag, object items, int depth) except -1
-    cdef int _put_dict(self, fs_bytes *out, unsigned char tag, object items, int depth) except -1
-    cdef int _put_other(self, fs_bytes *out, object value, int depth) except -1
+    cdef int _put(self, fs_bytes *out, object value, object whole, int depth) except -1
+    cdef bint _outgrows(self, const fs_bytes *out, object whole) except -1
+    cdef int _put_items(
+        self, fs_bytes *out, unsigned char tag, object items, object whole, int depth
+    ) except -1
+    cdef int _put_dict(
+        self, fs_bytes *out, unsigned char tag, object items, object whole, int depth
+    ) except -1
+    cdef int _put_other(self, fs_bytes *out, object value, object whole, int depth) except -1
     cdef bytes _named_tuple_class(self, object value)
     cdef bytes _pickled(self, object value)

@@ -8,7 +8,7 @@ from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t, uint8_t
 
-from fastshuffle._core.keys cimport desc, put_key
+from fastshuffle._core.keys cimport UNMEASURED_BYTES, desc, put_key
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport *
 from fastshuffle._core.times cimport *
@@ -135,7 +135,8 @@ cdef class Encoder:
         cdef size_t start = out.bytes
         if self.raw:
             return put_raw(out, value)
-        if self._put(out, value, 0) == TOO_DEEP:
+        self._measured = False
+        if self._put(out, value, value, 0) == TOO_DEEP:
             out.bytes = start
             pickled = self._pickled(value)
             put_payload(out, FS_VALUE_PICKLE, slice_of(pickled))
@@ -177,62 +178,82 @@ cdef class Encoder:
             self.put(out, value)
         return 0
 
-    cdef int _put(self, fs_bytes *out, object value, int depth) except -1:
+    cdef int _put(self, fs_bytes *out, object value, object whole, int depth) except -1:
         kind = type(value)
         if kind is str:
             return put_str(out, value)
         if kind is int:
             return put_int(out, value)
         if kind is tuple:
-            return self._put_items(out, FS_VALUE_TUPLE, value, depth)
+            return self._put_items(out, FS_VALUE_TUPLE, value, whole, depth)
         if kind is float:
             advance_to(out, fs_value_put_float(room_for_scalar(out), value))
             return 0
         if value is None:
             return put_byte(out, FS_VALUE_NONE)
         if kind is dict:
-            return self._put_dict(out, FS_VALUE_DICT, value, depth)
+            return self._put_dict(out, FS_VALUE_DICT, value, whole, depth)
         if kind is list:
-            return self._put_items(out, FS_VALUE_LIST, PyList_AsTuple(value), depth)
+            return self._put_items(out, FS_VALUE_LIST, PyList_AsTuple(value), whole, depth)
         if kind is bytes:
             return put_payload(out, FS_VALUE_BYTES, slice_of(<bytes>value))
         if kind is bool:
             return put_byte(out, FS_VALUE_TRUE if value is True else FS_VALUE_FALSE)
-        return self._put_other(out, value, depth)
+        return self._put_other(out, value, whole, depth)
 
-    cdef int _put_items(self, fs_bytes *out, unsigned char tag, object items, int depth) except -1:
+    cdef bint _outgrows(self, const fs_bytes *out, object whole) except -1:
+        """Whether to pickle a long value instead. A pickle holds a shared part only once."""
+        if self._measured:
+            return out.bytes > 2 * <size_t>FS_MAX_RECORD_BYTES
+        from fastshuffle._core.expansion import least_bytes
+
+        self._measured = True
+        size, distinct_bytes = least_bytes(whole)
+        if distinct_bytes > FS_MAX_RECORD_BYTES:
+            refuse_size()
+        return size > FS_MAX_RECORD_BYTES
+
+    cdef int _put_items(
+        self, fs_bytes *out, unsigned char tag, object items, object whole, int depth
+    ) except -1:
         cdef Py_ssize_t index
-        if depth >= MAX_DEPTH or out.bytes > 2 * <size_t>FS_MAX_RECORD_BYTES:
+        if depth >= MAX_DEPTH:
             return TOO_DEEP
         put_counted(out, tag, PyTuple_GET_SIZE(items))
         for index in range(PyTuple_GET_SIZE(items)):
-            if self._put(out, <object>PyTuple_GET_ITEM(items, index), depth + 1):
+            if self._put(out, <object>PyTuple_GET_ITEM(items, index), whole, depth + 1):
+                return TOO_DEEP
+            if out.bytes > UNMEASURED_BYTES and self._outgrows(out, whole):
                 return TOO_DEEP
         return 0
 
-    cdef int _put_dict(self, fs_bytes *out, unsigned char tag, object items, int depth) except -1:
+    cdef int _put_dict(
+        self, fs_bytes *out, unsigned char tag, object items, object whole, int depth
+    ) except -1:
         cdef Py_ssize_t position = 0, left = PyDict_Size(items)
         cdef PyObject *borrowed_name
         cdef PyObject *borrowed_item
-        if depth >= MAX_DEPTH or out.bytes > 2 * <size_t>FS_MAX_RECORD_BYTES:
+        if depth >= MAX_DEPTH:
             return TOO_DEEP
         put_counted(out, tag, left)
         while PyDict_Next(items, &position, &borrowed_name, &borrowed_item):
             name, item = <object>borrowed_name, <object>borrowed_item
-            if self._put(out, name, depth + 1) or self._put(out, item, depth + 1):
+            if self._put(out, name, whole, depth + 1) or self._put(out, item, whole, depth + 1):
+                return TOO_DEEP
+            if out.bytes > UNMEASURED_BYTES and self._outgrows(out, whole):
                 return TOO_DEEP
             left -= 1
         if left:
             raise RuntimeError("a dict changed size while it was being stored")
         return 0
 
-    cdef int _put_other(self, fs_bytes *out, object value, int depth) except -1:
+    cdef int _put_other(self, fs_bytes *out, object value, object whole, int depth) except -1:
         cdef bytes payload
         kind = type(value)
         if kind is ROW:
-            return self._put_dict(out, FS_VALUE_ROW, value, depth)
+            return self._put_dict(out, FS_VALUE_ROW, value, whole, depth)
         if kind is desc:
-            return self._put_items(out, FS_VALUE_DESC, ((<desc>value).value,), depth)
+            return self._put_items(out, FS_VALUE_DESC, ((<desc>value).value,), whole, depth)
         if kind is datetime and value.tzinfo is None and not value.fold:
             return put_tagged_int(out, FS_VALUE_DATETIME, micros_of_datetime(value))
         if kind is date:
@@ -241,13 +262,13 @@ cdef class Encoder:
             return put_tagged_int(out, FS_VALUE_TIMEDELTA, micros_of_timedelta(value))
         if isinstance(value, tuple) and (payload := self._named_tuple_class(value)):
             put_payload(out, FS_VALUE_NAMED_TUPLE, slice_of(payload))
-            return self._put_items(out, FS_VALUE_TUPLE, value, depth)
+            return self._put_items(out, FS_VALUE_TUPLE, value, whole, depth)
         if "decimal" in sys.modules and kind is sys.modules["decimal"].Decimal:
             put_byte(out, FS_VALUE_DECIMAL)
             return put_str(out, str(value))
         if kind.__base__ is Streamed:
             if self._keep is None:
-                return self._put(out, list(value), depth)
+                return self._put(out, list(value), whole, depth)
             payload = self._keep(value)
             return put_payload(out, FS_VALUE_STREAMED, slice_of(payload))
         payload = self._pickled(value)

@@ -18,6 +18,8 @@ import_datetime()
 
 cdef enum:
     MAX_DEPTH = 100
+    LONG = 2  # In place of whether a key is exact: it was given up, to be measured first.
+    MEASURED = 1024  # Added to the depth from then on.
 
 ATTOSECONDS_IN_MICRO = 10**12
 ATTOSECONDS_IN = {"ns": 10**9, "ps": 10**6, "fs": 10**3, "as": 1}
@@ -63,6 +65,8 @@ def encode_key(key):
 cdef int put_key(fs_bytes *out, object key, int depth) except -1:
     """Append `key`. Return whether decoding gives it back exactly, types included."""
     cdef int64_t small
+    cdef size_t start = out.bytes
+    cdef int exact = True
     kind = type(key)
     if kind is str:
         put_str(out, key)
@@ -72,7 +76,7 @@ cdef int put_key(fs_bytes *out, object key, int depth) except -1:
             return key.bit_length() <= 64
         advance_to(out, fs_key_put_int(room_for_scalar(out), small))
     elif kind is tuple:
-        return put_items(out, FS_KEY_TUPLE, key, depth)
+        exact = put_items(out, FS_KEY_TUPLE, key, depth)
     elif kind is float:
         return put_float(out, key)
     elif kind is bytes:
@@ -80,16 +84,27 @@ cdef int put_key(fs_bytes *out, object key, int depth) except -1:
     elif key is None:
         put_byte(out, FS_KEY_NONE)
     elif kind is desc:
-        put_reversed(out, (<desc>key).value, depth)
-        return False
+        exact = put_reversed(out, (<desc>key).value, depth)
     elif kind is list:
-        return put_items(out, FS_KEY_LIST, tuple(<list>key), depth)
+        exact = put_items(out, FS_KEY_LIST, tuple(<list>key), depth)
     elif kind is bool:
         advance_to(out, fs_key_put_int(room_for_scalar(out), key is True))
         return False
     else:
-        return put_other(out, key, depth)
-    return True
+        exact = put_other(out, key, depth)
+    return put_measured(out, key, start) if exact == LONG and depth == 0 else exact
+
+
+cdef int put_measured(fs_bytes *out, object key, size_t start) except -1:
+    from fastshuffle._core.expansion import least_bytes
+
+    cdef int exact = LONG
+    if least_bytes(key)[0] <= FS_MAX_RECORD_BYTES:
+        out.bytes = start
+        exact = put_key(out, key, MEASURED)
+    if exact == LONG:
+        raise RecordError("a key is larger than the limit of 1 GiB for a record")
+    return exact
 
 
 cdef inline int put_string(fs_bytes *out, uint8_t tag, fs_slice text) except -1:
@@ -112,39 +127,42 @@ cdef int put_float(fs_bytes *out, double number) except -1:
     return fs_key_keeps_double(number)
 
 
-cdef inline int check_nesting(fs_bytes *out, int depth) except -1:
-    if depth >= MAX_DEPTH:
+cdef inline int check_nesting(int depth) except -1:
+    if depth & (MEASURED - 1) >= MAX_DEPTH:
         raise RecordError(f"a key contains itself, or is nested more than {MAX_DEPTH} deep")
-    if out.bytes > 2 * <size_t>FS_MAX_RECORD_BYTES:
-        raise RecordError("a key is larger than the limit of 1 GiB for a record")
     return 0
 
 
 cdef int put_items(fs_bytes *out, uint8_t tag, tuple items, int depth) except -1:
     cdef int exact = True
-    check_nesting(out, depth)
+    check_nesting(depth)
     put_byte(out, tag)
     for item in items:
         exact &= put_key(out, item, depth + 1)
+        if out.bytes > UNMEASURED_BYTES and (depth < MEASURED or out.bytes >> 31):
+            return LONG
     put_byte(out, FS_KEY_END)
     return exact
 
 
 cdef int put_reversed(fs_bytes *out, object key, int depth) except -1:
-    check_nesting(out, depth)
+    check_nesting(depth)
     put_byte(out, FS_KEY_DESC)
     cdef size_t start = out.bytes
-    put_key(out, key, depth + 1)
-    return check_memory(fs_key_reverse(out, start))
+    if put_key(out, key, depth + 1) == LONG:
+        return LONG
+    check_memory(fs_key_reverse(out, start))
+    return False
 
 
 cdef int put_frozenset(fs_bytes *out, object members, int depth) except -1:
-    check_nesting(out, depth)
+    check_nesting(depth)
     put_byte(out, FS_KEY_FROZENSET)
     cdef size_t start = out.bytes
     encoded = []
     for member in members:
-        put_key(out, member, depth + 1)
+        if put_key(out, member, depth + 1) == LONG:
+            return LONG
         encoded.append(bytes_of(fs_slice(out.data + start, out.bytes - start)))
         out.bytes = start
     joined = b"".join(sorted(encoded))
@@ -246,7 +264,7 @@ cdef int put_other(fs_bytes *out, object key, int depth) except -1:
         below = getattr(key, "nanoseconds", 0) * ATTOSECONDS_IN["ns"]
         put_time(out, FS_KEY_TIMEDELTA, micros_of_timedelta(key), below)
     elif kind is frozenset:
-        put_frozenset(out, key, depth)
+        return put_frozenset(out, key, depth)
     elif is_loaded_instance(key, "numpy", "generic"):
         put_numpy(out, sys.modules["numpy"], key, depth)
     elif is_loaded_instance(key, "decimal", "Decimal"):
@@ -260,13 +278,14 @@ cdef int put_other(fs_bytes *out, object key, int depth) except -1:
         put_ratio_key(out, key.numerator, key.denominator)
     elif isinstance(key, Enum) and not isinstance(key, (int, float, str, bytes, tuple)):
         # A combination of flags may have no name.
-        put_items(out, FS_KEY_ENUM, class_name(kind) + (key.name or key.value,), depth)
+        named = class_name(kind) + (key.name or key.value,)
+        return put_items(out, FS_KEY_ENUM, named, depth) & LONG
     elif hasattr(kind, "__dataclass_params__") and kind.__dataclass_params__.frozen:
         if not kind.__dataclass_params__.eq:
             raise unsupported(key)
         fields = sys.modules["dataclasses"].fields(key)
         compared = tuple([getattr(key, field.name) for field in fields if field.compare])
-        put_items(out, FS_KEY_DATACLASS, class_name(kind) + compared, depth)
+        return put_items(out, FS_KEY_DATACLASS, class_name(kind) + compared, depth) & LONG
     else:
-        put_key(out, as_builtin(key), depth)
+        return put_key(out, as_builtin(key), depth) & LONG
     return False

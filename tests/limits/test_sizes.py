@@ -55,6 +55,52 @@ def test_a_record_past_a_gibibyte_is_refused_without_being_copied(tmp_path):
     assert run_within(1, tmp_path, code, tmp_path).count("limit of 1 GiB") == 5
 
 
+SHARED = """
+    import dataclasses, sys, fastshuffle as fs
+    @dataclasses.dataclass(frozen=True)
+    class Node:
+        left: object
+        right: object
+    def doubled(join):
+        whole = 1
+        for _ in range(40):
+            whole = join(whole)
+        return whole
+"""
+
+
+def test_a_key_whose_shared_parts_pass_the_limit_is_refused_early(tmp_path):
+    code = """
+    joins = [lambda t: (t, t), lambda t: [t, fs.desc(t)], lambda t: Node(t, t)]
+    keys = [*map(doubled, joins), ["x" * 1000] * 2_000_000, [[0.5] * 50_000] * 50_000]
+    with fs.Writer(f"{sys.argv[1]}/map", memory="1MB") as writer:
+        for key in keys:
+            try:
+                writer.add(key, None)
+            except fs.RecordError as error:
+                print(error)
+        writer.add("still", "works")
+    assert list(fs.Reader([writer.output])) == [("still", "works")]
+    """
+    assert run_within(16, tmp_path, SHARED + code, tmp_path).count("limit of 1 GiB") == 5
+
+
+def test_a_value_whose_shared_parts_pass_the_limit_keeps_them_shared(tmp_path):
+    code = """
+    values = [doubled(lambda t: (t, t)), doubled(lambda t: {0: t, 1: t}), ["x" * 10**5] * 10**5]
+    for _, (value,) in fs.group(enumerate(values), memory="1MB"):
+        print(len(value), value[0] is value[1])
+    """
+    assert run_within(16, tmp_path, SHARED + code) == "2 True\n2 True\n100000 True\n"
+
+
+def test_long_keys_and_values_within_the_limit_are_kept_whole():
+    long = tuple(str(number) * 100_000 for number in range(10, 40))
+    keys = [(fs.desc(long), frozenset([long]), [long], last) for last in (2, 1.0)]
+    value = [long, {"again": long}]
+    assert list(fs.group((key, value) for key in keys)) == [(key, [value]) for key in keys[::-1]]
+
+
 @pytest.mark.long
 def test_a_record_just_within_the_limit(scratch):
     value = b"x" * (GIB - 16)
