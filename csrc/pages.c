@@ -1,6 +1,7 @@
 #include "pages.h"
 #include "base.h"
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define HUGE_PAGE_BYTES (2u << 20)
 
@@ -16,6 +17,13 @@ void *fs_pages_new(size_t bytes) {
         madvise(pages, bytes, MADV_HUGEPAGE);
 #endif
     return pages;
+}
+
+void fs_pages_discard(void *begin, void *end) {
+    uintptr_t mask = (uintptr_t)sysconf(_SC_PAGESIZE) - 1;
+    uintptr_t first = ((uintptr_t)begin + mask) & ~mask, last = (uintptr_t)end & ~mask;
+    if (first < last)
+        madvise((void *)first, last - first, MADV_DONTNEED);
 }
 
 void fs_pages_free(void *pages, size_t bytes) {

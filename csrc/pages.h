@@ -6,4 +6,7 @@
 /* Returns NULL if the system refuses. */
 void *fs_pages_new(size_t bytes);
 void fs_pages_free(void *pages, size_t bytes); /* Accepts NULL. */
+
+/* Gives the memory of the whole pages from `begin` to `end` back. They may be used again. */
+void fs_pages_discard(void *begin, void *end);
 #endif

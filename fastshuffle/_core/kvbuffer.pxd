@@ -5,9 +5,12 @@ from fastshuffle._core.native cimport fs_kvbuffer, fs_record, fs_stage
 cdef class KVBuffer:
     cdef fs_kvbuffer c
     cdef readonly uint64_t added_records, added_bytes
+    cdef readonly size_t aside_bytes
+    cdef size_t _usual_bytes
 
     cdef int add(
         self, const fs_record *records, const uint32_t *partitions, size_t count
     ) except -1 nogil
     cdef int add_stage(self, fs_stage *stage) except -1 nogil
+    cdef int _meet(self, const fs_record *records, size_t count) except -1
     cdef size_t _overflow(self, fs_record record, uint32_t partition) except? 2

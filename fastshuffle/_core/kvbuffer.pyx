@@ -13,8 +13,14 @@ from fastshuffle._core.sources cimport Source
 cdef extern from "quicksort.h":
     c_bool fs_quicksort_portable
 
+cdef extern from "pages.h":
+    void fs_pages_discard(void *begin, void *end)
+
 cdef enum:
     WAIT_MILLISECONDS = 50
+
+# Up to this size, the copies of a record that a task holds fit in a process's fixed overhead.
+LARGE_RECORD_BYTES = (1 << 20) + (256 << 10)
 
 
 def sort_portably(bint portable):
@@ -59,6 +65,7 @@ cdef class KVBuffer:
         )
         if fs_kvbuffer_init(&self.c, options):
             raise MemoryError(f"cannot reserve a sort buffer of {size_bytes} bytes")
+        self._usual_bytes = max(LARGE_RECORD_BYTES, size_bytes // 256)
 
     def __dealloc__(self):
         fs_kvbuffer_free(&self.c)
@@ -71,6 +78,22 @@ cdef class KVBuffer:
         """Write out, before returning, one record that is larger than the whole buffer."""
         raise MemoryError("a record is larger than the sort buffer")
 
+    def meet_large(self, record_bytes):
+        """Prepare for a large record, the largest so far, which is about to be added."""
+
+    def set_aside(self, size_t size_bytes):
+        """From now on be full this much short of the end, though never before a quarter."""
+        self.aside_bytes = min(size_bytes, self.c.ring_bytes - self.c.ring_bytes // 4)
+        self.c.max_bytes = min(self.c.max_bytes, self.c.ring_bytes - self.aside_bytes)
+
+    @property
+    def is_full(self):
+        return self.c.open.data_bytes + 16 * self.c.open.count >= self.c.max_bytes
+
+    def discard_unused(self):
+        """Give back the memory that earlier records touched."""
+        fs_pages_discard(self.c.open.data + self.c.open.data_bytes, self.c.open.entries)
+
     cdef int add(
         self, const fs_record *records, const uint32_t *partitions, size_t count
     ) except -1 nogil:
@@ -78,6 +101,9 @@ cdef class KVBuffer:
         cdef size_t index, taken, size = 0
         for index in range(count):
             size += fs_record_bytes(records[index])
+        if size > self._usual_bytes:
+            with gil:
+                self._meet(records, count)
         self.added_records += count
         self.added_bytes += size
         while count:
@@ -99,6 +125,15 @@ cdef class KVBuffer:
         cdef size_t count = stage.count
         fs_stage_clear(stage)
         return self.add(stage.records, stage.partitions, count)
+
+    cdef int _meet(self, const fs_record *records, size_t count) except -1:
+        cdef size_t index, largest = 0
+        for index in range(count):
+            largest = max(largest, fs_record_bytes(records[index]))
+        if largest > self._usual_bytes:
+            self._usual_bytes = largest + largest // 8
+            self.meet_large(largest)
+        return 0
 
     cdef size_t _overflow(self, fs_record record, uint32_t partition) except? 2:
         if self.c.has_sealed or self.c.open.count:
@@ -148,10 +183,10 @@ cdef class Region:
 
     @property
     def memory_bytes(self):
-        """What its buffer has touched. One that has spilled has touched all."""
+        """What its buffer has touched or set aside. One that has spilled has touched all."""
         if self.c.count < self._buffer.added_records - self._buffer.c.folded:
             return self._buffer.c.options.bytes
-        return self.c.data_bytes + 16 * self.c.count
+        return self.c.data_bytes + 16 * self.c.count + self._buffer.aside_bytes
 
     def seek(self, uint32_t partition, bytes key not None):
         """Return the index of the first record at or after (partition, key)."""

@@ -280,7 +280,9 @@ cdef extern from "kvbuffer.h" nogil:
     const uint32_t FS_PARTITION_BY_HASH
 
     ctypedef struct fs_region:
+        uint8_t *data
         size_t data_bytes
+        void *entries
         size_t count
 
     ctypedef struct fs_kvbuffer_options:
@@ -293,6 +295,8 @@ cdef extern from "kvbuffer.h" nogil:
 
     ctypedef struct fs_kvbuffer:
         fs_kvbuffer_options options
+        size_t ring_bytes
+        size_t max_bytes
         fs_region open
         fs_region sealed
         bint has_sealed

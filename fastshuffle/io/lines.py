@@ -30,6 +30,7 @@ def _read_lines(piece: Piece) -> Iterator[Batch]:
     counter = LineCounter(piece)
     for text, size_bytes in read_text(counter):
         yield lines_in(counter, text, size_bytes)
+        del text  # A long line should be gone before the next is read.
 
 
 def lines_in(counter: LineCounter, text: str, size_bytes: int) -> Batch:

@@ -17,7 +17,7 @@ from fastshuffle.io.pieces import Batch, InputFile, Piece
 def load_pyarrow() -> Any:
     """Leave out `pyarrow.parquet`, which wraps this module and loads 17 MiB of cloud clients."""
     try:
-        import pyarrow.parquet
+        import pyarrow._parquet
     except ImportError as error:
         raise ConfigError('Parquet needs pyarrow: pip install ".[arrow]" in the clone') from error
     return pyarrow

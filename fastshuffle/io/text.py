@@ -50,8 +50,10 @@ class LineCounter:
 def read_text(counter: LineCounter) -> Generator[Text, None, None]:
     """Yield the counter's piece as runs of whole lines, without a byte order mark."""
     for data, _, offset, size_bytes in _chunks(counter, BATCH_BYTES):
-        text = _decoded(counter, data)
+        with data:  # Letting go of it frees a long line before the text is used.
+            text = _decoded(counter, data)
         yield Text(text if offset else text.removeprefix("\ufeff"), size_bytes)
+        del text
 
 
 def read_utf8(counter: LineCounter, chunk_bytes: int | None = None) -> Generator[Utf8, None, None]:

@@ -19,7 +19,7 @@ from fastshuffle.job.job import Attempt, Site
 from fastshuffle.job.link import Link
 from fastshuffle.job.shares import partition_shares
 from fastshuffle.shuffle.fetcher import Fetcher
-from fastshuffle.shuffle.merging import open_merged
+from fastshuffle.shuffle.merging import copies_bytes, open_merged
 from fastshuffle.shuffle.new_file import ScratchFile
 from fastshuffle.shuffle.runs import Run, Selection, StoredRun
 from fastshuffle.shuffle.sorter import Sorter
@@ -141,8 +141,10 @@ class ReduceTask(Task):
             combined_away = tally.combined_away
             merged = open_merged(segments)
             census = Census(merged, site.job.suffixed) if site.job.census else None
+            # Readers of large records may have taken all the memory.
+            memory_bytes = 0 if copies_bytes(segments) else self.memory_bytes
             attempt = attempt._replace(
-                runs=self.runs, selection=self.selection, memory_bytes=self.memory_bytes
+                runs=self.runs, selection=self.selection, memory_bytes=memory_bytes
             )
             with tally.span("reduce"):
                 outcome.made = site.job.reduce(attempt, census or merged)

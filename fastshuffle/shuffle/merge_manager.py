@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastshuffle.shuffle.merging import fan_in, lightest_window, merge_to_run, narrow
+from fastshuffle.shuffle.merging import copies_bytes, fan_in, lightest_window, merge_to_run, narrow
 from fastshuffle.shuffle.runs import Segment, StoredSegment
 from fastshuffle.shuffle.workspace import Workspace
 
@@ -59,6 +59,9 @@ class MergeManager:
         This and the next three need the lock.
         """
         cost = _cost(segment)
+        if aside_bytes := copies_bytes([segment]):
+            memory_bytes = self._workspace.budget.memory_bytes
+            self._capacity = min(self._capacity, max(memory_bytes - aside_bytes, 0) // 2)
         if self._used_bytes + cost <= self._capacity:
             self._used_bytes += cost
             return True

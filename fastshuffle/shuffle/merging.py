@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from fastshuffle._core.sources import Merge, Source
-from fastshuffle.shuffle.runs import Segment, StoredSegment
+from fastshuffle.shuffle.runs import BufferSegment, Segment, StoredSegment
 from fastshuffle.shuffle.workspace import Workspace
 
 # Readers may always use this much, out of the process's fixed overhead.
 _FREE_READER_BYTES = 8 << 20
+# A task holds a large record as read, as objects, encoded, in a block and compressed.
+RECORD_COPIES = 5
 
 
 def first_pass_width(count: int, fan_in: int) -> int:
@@ -25,9 +27,18 @@ def lightest_window(sizes: Sequence[int], width: int) -> int:
     return min(range(len(sizes) - width + 1), key=lambda start: sums[start + width] - sums[start])
 
 
+def copies_bytes(segments: Sequence[Segment]) -> int:
+    """Return the memory to leave for the copies of their large records, if they have any."""
+    sizes = (each.large_bytes for each in segments if isinstance(each, StoredSegment))
+    return RECORD_COPIES * max(sizes, default=0)
+
+
 def fan_in(workspace: Workspace, segments: Sequence[Segment], memory_bytes: int) -> int:
     """Return `merge_factor`, or less if descriptors or `memory_bytes` demand it."""
     sizes = sorted((each.reader_bytes for each in segments if not each.in_memory), reverse=True)
+    if aside_bytes := copies_bytes(segments):
+        buffers = (each.region.memory_bytes for each in segments if isinstance(each, BufferSegment))
+        memory_bytes -= aside_bytes + max(buffers, default=0)
     room = max(memory_bytes, _FREE_READER_BYTES)
     limits = [workspace.budget.max_open_files, workspace.config.merge_factor or 1 << 30]
     if sum(sizes) > room:

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from fastshuffle import codecs
-from fastshuffle._core.kvbuffer import Region
+from fastshuffle._core.kvbuffer import LARGE_RECORD_BYTES, Region
 from fastshuffle._core.runs import (
     BLOCK_BYTES,
     MAX_PARTITIONS,
@@ -80,8 +80,17 @@ class StoredSegment:
     @property
     def reader_bytes(self) -> int:
         """The memory that reading it takes: a block as stored, and one decompressed."""
-        block_bytes = self.output.largest_block_bytes
+        output = self.output
+        block_bytes = output.largest_block_bytes
+        if self.large_bytes and output.blocks_end > output.key_bytes + output.value_bytes:
+            return _READER_BYTES + block_bytes  # No large block is compressed.
         return _READER_BYTES + block_bytes + min(max(block_bytes, BLOCK_BYTES), self.size_bytes)
+
+    @property
+    def large_bytes(self) -> int:
+        """About the size of its run's largest record, if that is a large one."""
+        block_bytes = self.output.largest_block_bytes
+        return block_bytes if self.records and block_bytes > LARGE_RECORD_BYTES else 0
 
     def copied_to(self, place: Place) -> "StoredSegment":
         return replace(self, place=place, begin=0, end=self.size_bytes, owner=os.getpid())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastshuffle._core.kvbuffer import KVBuffer, Region, Spill
 from fastshuffle._core.sources import Source
 from fastshuffle.errors import ClosedError, ShuffleError
-from fastshuffle.shuffle.merging import fan_in, narrow, open_merged
+from fastshuffle.shuffle.merging import RECORD_COPIES, fan_in, narrow, open_merged
 from fastshuffle.shuffle.new_file import NewFile
 from fastshuffle.shuffle.runs import BufferRun, Run, Segment, StoredRun, StoredSegment
 from fastshuffle.shuffle.workspace import RunWriter, Workspace
@@ -45,7 +45,26 @@ class Sorter(KVBuffer):
         self._check_process()
         if self._spilling:
             self._end_spill()
-            return
+        elif self.aside_bytes:  # Records that came during the spill would fill what is set aside.
+            self._empty()
+        else:
+            self._start_spill()
+
+    def meet_large(self, record_bytes: int) -> None:
+        self._check_process()
+        self.set_aside(RECORD_COPIES * record_bytes)
+        if self._spilling:
+            self._end_spill()
+        if self.is_full:
+            self._empty()
+        self.discard_unused()
+
+    def _empty(self) -> None:
+        if self.open_records:
+            self._start_spill()
+            self._end_spill()
+
+    def _start_spill(self) -> None:
         region = self.seal()
         records = region.source(0, len(region))
         writer = self._workspace.new_run("spill")
@@ -140,6 +159,9 @@ class Sorter(KVBuffer):
         self._check_process()
         if self._spilling:
             self._end_spill()
+        if self.aside_bytes and self._spills:  # Reading large records back takes the buffer's room.
+            self._empty()
+            self.discard_unused()
         self._counters["MAP_OUTPUT_RECORDS"] += self.added_records
         self._counters["MAP_OUTPUT_BYTES"] += self.added_bytes
         self._workspace.tally.count_combined(self.folded_records, 0)
@@ -150,5 +172,6 @@ class Sorter(KVBuffer):
 
     def _narrow(self) -> None:
         budget = self._workspace.budget
-        most = fan_in(self._workspace, self._spills, budget.memory_bytes - budget.sort_bytes)
+        buffer_bytes = 0 if self.aside_bytes else budget.sort_bytes
+        most = fan_in(self._workspace, self._spills, budget.memory_bytes - buffer_bytes)
         self._spills = narrow(self._workspace, self._spills, most)

@@ -45,12 +45,12 @@ def lines(count, width, hot_share=0.0):
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
-    """Each file holds about 100 MB."""
+    """Each file holds 100 to 200 MB."""
     folder = tmp_path_factory.mktemp("inputs")
     text = lines(ROWS, 1000, 0.3)
     (folder / "lines").write_bytes(text)
     (folder / "wide").write_bytes(lines(100, MIB))
-    (folder / "huge").write_bytes(lines(12, 8 * MIB))
+    (folder / "huge").write_bytes(lines(48, 4 * MIB))
     largest_preset = [{"id": lzma.FILTER_LZMA2, "preset": 0, "dict_size": 64 * MIB}]
     (folder / "lines.xz").write_bytes(lzma.compress(text, filters=largest_preset))
     numbers = np.random.default_rng(1).integers(0, 1 << 60, (120, ROWS))
@@ -79,9 +79,19 @@ JOBS = {
     "many maps": (16, 0, 'fs.sort(fs.read("lines"), split_size="50KB", **settings)'),
     "iterable": (16, 0, 'fs.sort(open("lines"), output=out + ".jsonl", **settings)'),
     "xz": (64, 0, 'fs.sort(fs.read("lines.xz"), **settings)'),
-    "from Parquet": (96, 0, 'fs.reduce(fs.read("text.parquet"), max, "k", "v", **settings)'),
-    "to Parquet": (96, 0, 'fs.sort(fs.read("lines"), output=out + ".parquet", **settings)'),
+    "from Parquet": (64, 0, 'fs.reduce(fs.read("text.parquet"), max, "k", "v", **settings)'),
+    "to Parquet": (64, 0, 'fs.sort(fs.read("lines"), output=out + ".parquet", **settings)'),
+    "whole rows": (
+        64,
+        0,
+        'fs.sort(fs.read("text.parquet"), "k", output=out + ".parquet", **settings)',
+    ),
     "wide Parquet": (
+        64,
+        0,
+        'fs.sort(fs.read("wide.parquet"), "c7", output=out + ".parquet", **settings)',
+    ),
+    "wide Parquet on threads": (
         192,
         2,
         'fs.sort(fs.read("wide.parquet"), "c7", output=out + ".parquet", **settings)',
@@ -135,10 +145,33 @@ def test_records_of_a_mebibyte_fit(within):
     assert within(16, 2, 'count(fs.sort(fs.read("wide"), **settings))') == "100\n"
 
 
+LARGE = {
+    "one map": (0, 'fs.mapreduce(fs.read("huge"), pair, split_size="1GB", **settings)'),
+    "packed": (0, 'fs.mapreduce(fs.read("huge"), pair, codec="zstd", **settings)'),
+    "fetched": (2, 'fs.mapreduce(fs.read("huge"), pair, transport="http", **settings)'),
+    "after small ones": (
+        0,
+        'fs.reduce(chain(open("lines"), open("huge")), "first", lambda l: l[:8], **settings)',
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_records_of_a_sixteenth_of_a_tasks_memory_fit(within, name):
+    workers, call = LARGE[name]
+    code = f"""from itertools import chain
+print(sum(len(value) > {4 * MIB - 16} for _, value in {call}))"""
+    assert within(64 * max(workers, 1), workers, code) == "48\n"
+
+
+def test_the_sort_command_makes_room_for_long_lines(within, inputs, tmp_path):
+    within(128, 0, 'command("sort", "huge", "-o", out, "-T", tmp, "-S128M", "--parallel=2")')
+    with open(inputs / "huge", "rb") as given, open(tmp_path / "out", "rb") as made:
+        assert list(made) == sorted(given)
+
+
 def test_larger_records_add_a_dozen_copies_at_most(within):
-    code = 'command("sort", "huge", "-o", out, "-T", tmp, "-S64M", "--parallel=1")\n'
-    code += 'count(fs.sort(fs.read("huge"), **settings))'
-    assert within(64, 0, code, allowed_mib=12 * 8) == "12\n"
+    assert within(8, 0, 'count(fs.sort(fs.read("huge"), **settings))', 12 * 4) == "48\n"
 
 
 def test_parquet_read_in_bands_of_columns_is_the_same(inputs):
