@@ -92,7 +92,9 @@ def bounded_tables(
         return
     bands = _bands(parquet, stored, columns, room_bytes)
     # Dictionary encoding hides the size in memory, so look at some rows too.
-    probe = _side_by_side([next(batches(_PROBE_ROWS, columns=band)) for band in bands])
+    readers = (batches(_PROBE_ROWS, columns=band) for band in bands)
+    reader = next(readers) if len(bands) == 1 else None
+    probe = next(reader) if reader else _side_by_side(list(map(next, readers)))
     if len(probe) == stored.num_rows:
         yield probe
         return
@@ -102,8 +104,10 @@ def bounded_tables(
         min(int(size / row_bytes) + 1, _MAX_TABLE_ROWS)
         for size in (table_bytes or usual_bytes, usual_bytes)
     )
-    if len(bands) == 1:
-        yield from batches(rows, columns=columns)
+    if reader:  # Starting again would decompress the dictionaries and first pages twice.
+        parquet.set_batch_size(rows)
+        yield probe
+        yield from reader
         return
     for table in _rejoined(batches(most, columns=band) for band in bands):
         yield from (table.slice(start, rows) for start in range(0, len(table), rows))
