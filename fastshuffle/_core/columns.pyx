@@ -6,6 +6,7 @@ from libc.stdlib cimport calloc, free
 
 from fastshuffle._core.collector cimport Collector
 from fastshuffle._core.encoder cimport ONE
+from fastshuffle._core.interrupts cimport check_interrupts
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport contents
 from fastshuffle._core.sources cimport Source, raise_error, raise_status
@@ -86,6 +87,7 @@ cdef class RowAdder:
         fs_bytes_free(&self._spare)
 
     def __enter__(self):
+        check_interrupts()
         self._collector.enter()
         return self
 

@@ -3,12 +3,14 @@
 import gzip
 import json
 import random
+import threading
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastshuffle as fs
+from fastshuffle._core.interrupts import Stopped, stop_when
 from fastshuffle._core.lines import is_utf8
 from fastshuffle._core.skimming import JsonPicker, Skimmer
 from fastshuffle.io import skimming, text
@@ -178,3 +180,18 @@ def test_workers_make_few_objects(tmp_path, monkeypatch, name, threads):
     with fs.reduce(fs.read(tmp_path / name), "last", "k", "v", workers=2) as result:
         assert list(result) == [("0", "99999"), ("1", "99997"), ("2", "99998")]
     assert len(made) < 1000
+
+
+def test_a_thread_that_is_told_to_stop_skims_no_more(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"k":1}\n' * 10)
+    (piece,) = next(fs.read(tmp_path / "a.jsonl").splits(1000)).pieces
+    rows = next(skimming.skim(piece, skimming.Wanted("k", None))).records
+    stop = threading.Event()
+    stop.set()
+    with fs.Writer(tmp_path / "out", 1) as writer:
+        stop_when(stop)
+        try:
+            with pytest.raises(Stopped):
+                rows.add_to(writer.add.__self__)
+        finally:
+            stop_when(None)
