@@ -12,6 +12,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from fastshuffle.cli.options import settings_of
 from fastshuffle.errors import ConfigError
 
 _DEFERRED = {"distutils.spawn": "find_executable", "distutils.version": "LooseVersion"}
@@ -23,10 +24,13 @@ def main(argv: Sequence[str]) -> int:
     add("--memory", metavar="SIZE", help="for all sorting (default: 64MB for each worker)")
     add("--workers", type=int, metavar="N", help="tasks at once (default: mrjob's --num-cores)")
     add("--codec", help="compresses spills and map outputs: none, lz4, zstd...")
+    add("--tmp", action="append", metavar="FOLDER", help="for spills; may be repeated")
+    add("--set", action="append", default=[], metavar="NAME=VALUE", help="any other setting")
+    parser.set_defaults(overwrite=None, progress=None)
     # Unlike REMAINDER after a positional, this keeps a `--` among the job's arguments.
     add("job", metavar="JOB.py", nargs=argparse.PARSER, help="then its own options and inputs")
-    settings = vars(parser.parse_args(argv))
-    script, *arguments = settings.pop("job")
+    options = parser.parse_args(argv)
+    script, *arguments = options.job
     if not os.path.isfile(script):
         raise ConfigError(f"cannot read the job {script}: there is no such file")
     try:
@@ -41,7 +45,7 @@ def main(argv: Sequence[str]) -> int:
     script = os.path.abspath(script)
     sys.argv[:] = script, *arguments
     sys.path.insert(0, os.path.dirname(os.path.realpath(script)))
-    with install(**settings):
+    with install(**settings_of(options)):
         runpy.run_path(script, run_name="__main__")
     return 0
 

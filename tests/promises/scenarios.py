@@ -7,7 +7,7 @@ import operator
 import random
 from collections import defaultdict
 from contextlib import redirect_stderr
-from io import StringIO
+from io import BytesIO, TextIOWrapper
 
 import numpy as np
 
@@ -23,6 +23,20 @@ BY_KEY = sorted(PAIRS, key=operator.itemgetter(0))
 SORTED_TEXT = "".join(f"{key}\t{value}\n" for key, value in BY_KEY)
 TIGHT = {"sort_buffer": "64KB", "merge_factor": 2}
 SCENARIOS = {}
+MRJOB = """
+from mrjob.job import MRJob
+from mrjob.protocol import TextProtocol
+
+class Job(MRJob):
+    INPUT_PROTOCOL = OUTPUT_PROTOCOL = TextProtocol
+
+    def combiner(self, key, values):
+        return ((key, value) for value in values)
+
+    reducer = combiner
+
+Job.run()
+"""
 
 
 class CommandFailed(Exception):
@@ -41,6 +55,7 @@ def prepare(folder):
     for number in range(3):
         lines = SORTED_TEXT.splitlines(keepends=True)[number::3]
         (folder / f"input/sorted-{number}").write_text("".join(lines))
+    folder.with_name("mr_job.py").write_text(MRJOB)
     (folder / "input/job.py").write_text("mapper = lambda line: [line.split('\\t')]\n")
 
 
@@ -55,7 +70,7 @@ def listed(groups):
     return [(key, list(values)) for key, values in groups]
 
 
-def _job(folder, tmp, **options):
+def the_job(folder, tmp, **options):
     return fs.mapreduce(
         fs.read(folder / "input/lines.txt"),
         lambda line: [line.split("\t")],
@@ -66,25 +81,25 @@ def _job(folder, tmp, **options):
 
 @scenario
 def job(folder, tmp):
-    with _job(folder, tmp) as result:
+    with the_job(folder, tmp) as result:
         return list(result) == BY_KEY
 
 
 @scenario
 def job_to_a_folder(folder, tmp):
-    _job(folder, tmp, output=f"{folder}/out/parts/", partitions=3, codec="lz4")
+    the_job(folder, tmp, output=f"{folder}/out/parts/", partitions=3, codec="lz4")
     return lambda: _text_in(folder / "out/parts") == SORTED_TEXT
 
 
 @scenario
 def job_in_workers(folder, tmp):
-    _job(folder, tmp, output=folder / "out/all.txt", workers=2)
+    the_job(folder, tmp, output=folder / "out/all.txt", workers=2)
     return lambda: (folder / "out/all.txt").read_text() == SORTED_TEXT
 
 
 @scenario
 def job_over_http(folder, tmp):
-    with _job(folder, tmp, transport="http", shuffle_buffer_percent=0, copy_backoff=0) as result:
+    with the_job(folder, tmp, transport="http", shuffle_buffer_percent=0, copy_backoff=0) as result:
         return list(result) == BY_KEY
 
 
@@ -92,6 +107,27 @@ def job_over_http(folder, tmp):
 def iterable_in_workers(folder, tmp):
     with fs.mapreduce(PAIRS, None, "count", sort=True, workers=1, tmp=tmp, **TIGHT) as result:
         return list(result) == [(key, len(values)) for key, values in grouped(PAIRS)]
+
+
+@scenario
+def list_in_workers(folder, tmp):
+    with fs.mapreduce(
+        LINES, lambda line: [line.split()], sort=True, workers=1, tmp=tmp, **TIGHT
+    ) as result:
+        return list(result) == BY_KEY
+
+
+@scenario
+def list_to_a_file(folder, tmp):
+    fs.sort(PAIRS, key=0, output=folder / "out/all.txt", tmp=tmp, **TIGHT)
+    return lambda: (folder / "out/all.txt").read_text() == SORTED_TEXT
+
+
+@scenario
+def columns_to_a_file(folder, tmp):
+    keys, output = np.arange(12_000) * 7919 % 6000, folder / "out/all.txt"
+    fs.sort(fs.Columns(keys), output=output, workers=2, tmp=tmp, **TIGHT)
+    return lambda: output.read_text().split() == [str(n // 2) for n in range(12_000)]
 
 
 @scenario
@@ -138,9 +174,13 @@ def writer_and_reader(folder, tmp):
 def _command(name, tmp, *arguments):
     options = [word for each in tmp for word in ("-T" if name == "sort" else "--tmp", each)]
     options += [word for pair in TIGHT.items() for word in ("--set", "{}={}".format(*pair))]
-    with redirect_stderr(StringIO()) as errors:
-        if main([name, *map(str, (*arguments, *options))]):
-            raise CommandFailed(errors.getvalue())
+    _main(name, *arguments, *options)
+
+
+def _main(*arguments):
+    with redirect_stderr(TextIOWrapper(BytesIO(), write_through=True)) as errors:
+        if main(list(map(str, arguments))):
+            raise CommandFailed(errors.buffer.getvalue().decode())
 
 
 def _text_in(folder):
@@ -172,6 +212,23 @@ def stream_command(folder, tmp):
     files = "-input", folder / "input/lines.txt", "-output", folder / "out/parts"
     _command("stream", tmp, *files, "-mapper", "cat", "-reducer", "cat", "--workers", 2)
     return lambda: _text_in(folder / "out/parts") == SORTED_TEXT
+
+
+@scenario
+def mrjob_command(folder, tmp):
+    """mrjob's own folder, whose fate is up to its `--cleanup` options, is `folder/mrjob`."""
+    arguments = ["--workers=2", *(f"--tmp={each}" for each in tmp)]
+    arguments += [f"--set={name}={value}" for name, value in TIGHT.items()]
+    arguments += [
+        folder.with_name("mr_job.py"),
+        folder / "input/lines.txt",
+        "-o",
+        folder / "out/parts",
+    ]
+    arguments += ["-q", "--no-conf", "--num-cores=1", "--local-tmp-dir", folder / "mrjob"]
+    _main("mrjob", *arguments)
+    parts = folder / "out/parts"
+    return lambda: "".join(path.read_text() for path in sorted(parts.iterdir())) == SORTED_TEXT
 
 
 @scenario

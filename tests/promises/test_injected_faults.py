@@ -1,6 +1,7 @@
 """Spoils the calls of a small job one at a time, through every interface.
 
-A default run tries a seeded sample of the calls, and a long one tries them all.
+A default run tries a seeded sample of the calls, and a long one tries them all, or as many
+as FASTSHUFFLE_TRIALS says.
 """
 
 import errno
@@ -11,37 +12,58 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
+from dask_cluster import WITH_HELPERS, DaskCluster
+from promises.engines import ENGINES, cluster, spark
 from promises.scenarios import SCENARIOS
 
 HERE = Path(__file__).parent
-WITH_WORKERS = ["job_in_workers", "iterable_in_workers"]
-REPAIRED = ["job_to_a_folder", "job_in_workers", "run_command", "stream_command"]
-every_interface = pytest.mark.parametrize("scenario", SCENARIOS)
+WITH_WORKERS = [
+    "job_in_workers",
+    "iterable_in_workers",
+    "list_in_workers",
+    "mrjob_command",
+    *ENGINES,
+]
+# The others end with a Result, a Writer or an engine that has no second attempt.
+REPAIRED = ["job_in_workers", "spark"]
+REPAIRED += [name for name in (*SCENARIOS, *ENGINES) if "_to_a_" in name or "command" in name]
+every_interface = pytest.mark.parametrize("scenario", [*SCENARIOS, *ENGINES])
 
 
 @pytest.fixture(scope="module")
 def runner(require, tmp_path_factory):
+    """Give a function that returns the process that runs the trials of an engine, or of none."""
     name, version = platform.libc_ver()
     is_recent = name == "glibc" and tuple(map(int, version.split("."))) >= (2, 35)
     require(is_recent and shutil.which("cc"), "glibc 2.35 and a C compiler")
     if "LD_PRELOAD" in os.environ:
         pytest.skip("the shim cannot share malloc with a sanitizer")
-    folder = tmp_path_factory.mktemp("trials")
-    shim, plan = folder / "shim.so", folder / "plan"
+    shim = tmp_path_factory.mktemp("shim") / "shim.so"
     build = ["cc", "-O1", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", HERE / "shim.c", "-o", shim]
     subprocess.run(build, check=True)
-    plan.write_bytes(bytes(4096))
-    with subprocess.Popen(
-        [sys.executable, HERE / "trials.py", folder],
-        env={**os.environ, "LD_PRELOAD": str(shim), "FAULT_PLAN": str(plan)},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    ) as process:
-        yield process
+
+    @cache
+    def start(engine):
+        require(engine is not spark or shutil.which("java"), "java")
+        folder = tmp_path_factory.mktemp("trials")
+        (folder / "plan").write_bytes(bytes(4096))
+        shimmed = ["env", f"LD_PRELOAD={shim}", f"FAULT_PLAN={folder}/plan"]
+        if engine is cluster:
+            started = stack.enter_context(DaskCluster(folder))
+            for _ in range(2):
+                started.start_worker("--nanny", inside=shimmed)
+            stack.callback(started.client.retire_workers, close_workers=True)
+        command = [*shimmed, sys.executable, "-m", "promises.trials", folder]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        return stack.enter_context(subprocess.Popen(command, env=WITH_HELPERS, **pipes))
+
+    with ExitStack() as stack:
+        yield start
 
 
 @pytest.fixture(params=["sample", pytest.param("all", marks=pytest.mark.long)])
@@ -51,13 +73,14 @@ def trials(request, runner):
     def run(scenario, kinds, action, detail=None, *, ends, under="", tmp=("tmp",), repeats=1):
         most = 1 if scenario in WITH_WORKERS else 2
         if request.param == "all":
-            most = 1 << 30
+            most = int(os.environ.get("FASTSHUFFLE_TRIALS", 1 << 30))
         else:
             repeats = 1
         asked = {"scenario": scenario, "kinds": kinds, "action": action, "detail": detail}
         asked.update(under=under, tmp=tmp, most=most, repeats=repeats)
-        print(json.dumps(asked), file=runner.stdin, flush=True)
-        clean, *spoiled = json.loads(runner.stdout.readline())
+        process = runner(ENGINES.get(scenario))
+        print(json.dumps(asked), file=process.stdin, flush=True)
+        clean, *spoiled = json.loads(process.stdout.readline())
         assert clean["end"] == "right" and clean["calls"], clean
         faults = [
             each
@@ -113,6 +136,13 @@ def test_damage_is_repaired_or_reported(trials, scenario, harm):
     ends = ["right"] if scenario in REPAIRED else ["right", "error"]
     for trial in trials(scenario, ["run"], harm, ends=ends, repeats=5):
         assert trial["end"] == "right" or "lost or damaged" in trial["message"], trial
+
+
+def test_mrjob_names_its_own_folder_when_that_is_full(trials):
+    full = "mrjob_command", ["write"], "fail from then on", errno.ENOSPC
+    for trial in trials(*full, under="mrjob", ends=["right", "error"]):
+        if trial["end"] == "error":
+            assert "/job/mrjob" in trial["message"] and "--local-tmp-dir" in trial["message"], trial
 
 
 @pytest.mark.parametrize("scenario", WITH_WORKERS)

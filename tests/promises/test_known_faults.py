@@ -102,3 +102,16 @@ def test_a_line_far_larger_than_the_sort_buffer_goes_through(tmp_path, scratch):
     (tmp_path / "input").write_text("\n".join(lines))
     with fs.sort(fs.read(tmp_path / "input"), sort_buffer="1MB", tmp=scratch) as result:
         assert list(result) == lines[::-1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_tiny_splits_keep_no_byte_order_mark(tmp_path, encoding):
+    (tmp_path / "input").write_text("é\nb\n", encoding)
+    source = fs.read(tmp_path / "input", encoding=encoding.removesuffix("-sig"))
+    assert list(fs.sort(source, split_size=3, workers=0)) == ["b", "é"]
+
+
+def test_a_quoted_newline_ends_no_record(tmp_path):
+    (tmp_path / "input.csv").write_text('1,"x\ny"\n2,z\n')
+    source = fs.read(tmp_path / "input.csv", header=False)
+    assert list(fs.sort(source, split_size=3, workers=0)) == [("1", "x\ny"), ("2", "z")]

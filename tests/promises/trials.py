@@ -15,11 +15,14 @@ import sys
 import threading
 import time
 import traceback
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
+from functools import partial
+from multiprocessing import Pipe
 from pathlib import Path
 
 import psutil
-from scenarios import SCENARIOS, CommandFailed, prepare
+from promises.engines import ENGINES
+from promises.scenarios import SCENARIOS, CommandFailed, prepare
 
 import fastshuffle as fs
 
@@ -27,6 +30,7 @@ KINDS = {"write": 1, "read": 2, "allocate": 4, "run": 8}
 ACTIONS = ["fail once", "fail from then on", "signal caller", "signal worker", "flip", "cut"]
 PATIENCE_SECONDS = 60
 PR_SET_CHILD_SUBREAPER = 36
+HAS_ENDED = os.WEXITED | os.WNOHANG | os.WNOWAIT
 libc = ctypes.CDLL(None)
 
 
@@ -35,8 +39,10 @@ class Plan(ctypes.Structure):
     _fields_ = (*((name, ctypes.c_long) for name in _numbers), ("folder", ctypes.c_char * 512))
 
 
-def holdings():
+def holdings(on_engine):
     gc.collect()
+    if on_engine:  # Its client opens connections and threads as it likes.
+        return {}
     return {
         "descriptors": len(os.listdir("/proc/self/fd")),
         "threads": threading.active_count(),
@@ -45,8 +51,8 @@ def holdings():
     }
 
 
-def attempt(run, folder, tmp, kinds):
-    before, found = holdings(), {}
+def attempt(run, folder, tmp, kinds, on_engine):
+    before, found = holdings(on_engine), {}
     signal.alarm(PATIENCE_SECONDS)
     plan.caller, plan.kinds = os.getpid(), kinds
     try:
@@ -61,9 +67,11 @@ def attempt(run, folder, tmp, kinds):
         found["message"] = f"{type(error).__name__}: {error}"
         found["traceback"] = traceback.format_exc()
     for _ in range(100):  # A thread that was told to stop may take a moment.
-        if not (leaks := [name for name, count in holdings().items() if count > before[name]]):
+        after = holdings(on_engine)
+        if not (leaks := [name for name in after if after[name] > before[name]]):
             break
         time.sleep(0.01)
+    signal.alarm(0)
     return {**found, "leaks": leaks}
 
 
@@ -80,43 +88,109 @@ def orphans_end():
     return True
 
 
+class Caller:
+    """A fork that makes one attempt, or with an engine as many as it lives through."""
+
+    def __init__(self, engine, folder):
+        self._printed = folder.with_name("printed")
+        self._pipe, far_end = Pipe()
+        self.process = os.fork()
+        if not self.process:
+            try:
+                self._pipe.close()
+                self._serve(far_end, engine, folder)
+            except Exception:
+                traceback.print_exc()
+            finally:
+                os._exit(0)
+        far_end.close()
+
+    def ask(self, name, tmp, kinds):
+        self._printed.write_text("")
+        found = {}
+        self._pipe.send((name, tmp, kinds))
+        # Its children may keep the pipe open.
+        while not found and not os.waitid(os.P_PID, self.process, HAS_ENDED):
+            with suppress(EOFError):
+                found = self._pipe.recv() if self._pipe.poll(0.05) else {}
+        if not found or name not in ENGINES:
+            found = {**found, **self.end()}
+        return found
+
+    def end(self):
+        self._pipe.close()
+        status = os.waitstatus_to_exitcode(os.waitpid(self.process, 0)[1])
+        self.process = None
+        how = signal.Signals(-status).name if status < 0 else f"status {status}"
+        return {"end": how} if status else {}
+
+    def _serve(self, pipe, engine, folder):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        with engine(folder) if engine else nullcontext() as on_engine, suppress(EOFError):
+            os.dup2(os.open(self._printed, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+            while True:
+                name, tmp, kinds = pipe.recv()
+                run = partial(on_engine, name) if engine else SCENARIOS[name]
+                pipe.send(attempt(run, folder, tmp, kinds, bool(engine)))
+
+
+def litter_in(folder):
+    return [path.name for path in (*folder.glob("tmp*/*"), *folder.glob("out/.*"))]
+
+
+def sweep(tmp):
+    with closing(fs.Scratch(tmp)) as next_run:
+        next_run.new_path("spill")
+
+
+def settle(folder, tmp, sweeps):
+    """Wait for an engine's workers to let go of a job's files. Return those still open."""
+    deadline = time.monotonic() + PATIENCE_SECONDS / 3
+    while True:
+        if sweeps:
+            sweep(tmp)
+        held = []
+        for process in psutil.Process().parent().children(recursive=True):
+            with suppress(OSError):
+                links = map(os.readlink, Path(f"/proc/{process.pid}/fd").iterdir())
+                held += (link for link in links if link.startswith(f"{folder}/"))
+        if not (held or litter_in(folder)) or time.monotonic() > deadline:
+            return held
+        time.sleep(0.05)
+
+
 def trial(request, folder, nth, rng):
-    tmp = [str(folder / name) for name in request["tmp"]]
+    global caller
+    name, tmp = request["scenario"], [str(folder / name) for name in request["tmp"]]
     plan.calls, plan.strikes, plan.nth = 0, 0, nth
     plan.action = ACTIONS.index(request["action"])
     plan.detail = rng.randrange(1 << 16) if request["detail"] is None else request["detail"]
     plan.folder = os.fsencode(folder / request["under"])
-    answer, printed = folder.with_name("answer"), folder.with_name("printed")
-    answer.write_text("{}")
-    if not (child := os.fork()):
-        try:
-            os.dup2(os.open(printed, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), 2)
-            kinds = sum(KINDS[kind] for kind in request["kinds"])
-            found = attempt(SCENARIOS[request["scenario"]], folder, tmp, kinds)
-            answer.write_text(json.dumps(found))
-        finally:
-            os._exit(0)
-    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    found = {"nth": nth, "leaks": [], **json.loads(answer.read_text())}
-    if status:
-        found["end"] = signal.Signals(-status).name if status < 0 else f"status {status}"
-    if not orphans_end():
+    if not (caller and caller.process):
+        caller = Caller(ENGINES.get(name), folder)
+    kinds = sum(KINDS[kind] for kind in request["kinds"])
+    found = {"nth": nth, "end": "no answer", "leaks": [], **caller.ask(name, tmp, kinds)}
+    if not caller.process and not orphans_end():
         found["leaks"].append("orphans")
     plan.kinds = 0
-    if found["end"] == "SIGKILL":
-        with closing(fs.Scratch(tmp)) as next_run:
-            next_run.new_path("spill")
-    found.update(calls=plan.calls, strikes=plan.strikes, printed=printed.read_text())
-    found["litter"] = [path.name for path in (*folder.glob("tmp*/*"), *folder.glob("out/.*"))]
+    if name in ENGINES:
+        # Spark kills the workers of a job that is cancelled.
+        killed = request["action"] in ("signal worker", "signal caller" if name == "spark" else "")
+        found["leaks"] += settle(folder, tmp, killed or found["end"] == "SIGKILL")
+    elif found["end"] == "SIGKILL":
+        sweep(tmp)
+    found.update(calls=plan.calls, strikes=plan.strikes, litter=litter_in(folder))
+    found["printed"] = folder.with_name("printed").read_text()
     found["published"] = [path.name for path in folder.glob("out/[!.]*")]
-    for path in *folder.glob("tmp*"), folder / "out":
+    for path in *folder.glob("tmp*"), *folder.glob("mrjob"), folder / "out":
         shutil.rmtree(path)
     (folder / "out").mkdir()
     return found
 
 
 def serve(request, folder, warmed):
-    if (name := request["scenario"]) not in warmed:  # Imports are done once, and not spoiled.
+    name = "job" if request["scenario"] in ENGINES else request["scenario"]
+    if name not in warmed:  # Imports are done once, and not spoiled.
         warmed.add(name)
         handler = signal.getsignal(signal.SIGTERM)
         SCENARIOS[name](folder, [str(folder / "tmp")])
@@ -139,6 +213,9 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     (folder := Path(sys.argv[1], "job").resolve()).mkdir()
     prepare(folder)
-    warmed = set()
+    warmed, caller = set(), None
     for line in sys.stdin:
         print(json.dumps(serve(json.loads(line), folder, warmed)), flush=True)
+    if caller and caller.process:
+        caller.end()
+        orphans_end()

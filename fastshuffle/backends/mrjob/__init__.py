@@ -27,6 +27,7 @@ _METHODS = (
     "_split_mapper_input",
     "_task_input_path",
     "_task_output_path",
+    "_task_working_dir",
 )
 
 

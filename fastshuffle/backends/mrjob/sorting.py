@@ -1,10 +1,10 @@
 """mrjob's sort of lines, on a Writer and a Reader."""
 
-import os
 from collections.abc import Generator, Iterable, Sequence
+from copy import copy
 from typing import NamedTuple
 
-from fastshuffle import Config, MapOutput, Reader, Writer
+from fastshuffle import Config, MapOutput, Reader, Scratch, Writer
 from fastshuffle._core.mrjob_loops import Joiner, cut_lines
 
 BUFFER_BYTES = 256 << 10
@@ -14,14 +14,16 @@ class LineSort(NamedTuple):
     """A stable sort by the bytes before the first tab, or by the `whole` line."""
 
     config: Config
+    scratch: Scratch
     whole: bool
     with_newline: bool  # mrjob's inline runner compares a line's end, and its local one does not.
 
-    def write(self, source: str, path: str) -> MapOutput:
+    def write(self, source: str) -> MapOutput:
         """Sort the lines of the file `source` into a map output."""
         with (
             open(source, "rb", BUFFER_BYTES) as lines,
-            Writer(path, raw=True, config=self.config) as writer,
+            # A copy does not start at the same folder in every task.
+            Writer(copy(self.scratch), raw=True, config=self.config) as writer,
         ):
             writer.extend(cut_lines(lines, self.whole, self.with_newline))
         return writer.output
@@ -29,7 +31,7 @@ class LineSort(NamedTuple):
     def merge(
         self, outputs: Sequence[MapOutput], paths: Iterable[str], least_bytes: int
     ) -> Generator[str, None, None]:
-        """Merge `outputs`, which this uses up, into as many of `paths` as it takes.
+        """Merge `outputs` into as many of `paths` as it takes.
 
         Yield each when it is written. It has `least_bytes` and the rest of its last key.
         """
@@ -41,8 +43,6 @@ class LineSort(NamedTuple):
                 yield path
                 if not more:
                     break
-        for output in outputs:
-            os.remove(output.path)
 
 
 def line_bytes(outputs: Sequence[MapOutput]) -> int:

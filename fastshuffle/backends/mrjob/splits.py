@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from typing import NamedTuple
 
+from fastshuffle import InputError
+
 _COMPRESSIONS = {"gz": "gzip", "bz2": "bz2"}
 _COPY_BYTES = 1 << 20
 
@@ -27,6 +29,8 @@ class Split(NamedTuple):
             source.seek(self.start)
             for done in range(0, self.length, _COPY_BYTES):
                 sink.write(source.read(min(_COPY_BYTES, self.length - done)))
+            if sink.tell() < self.length:
+                raise InputError(f"{self.file} became shorter while it was being read")
 
 
 def splits_of(paths: Iterable[str], split_bytes: int) -> Iterator[Split]:
