@@ -1,6 +1,8 @@
 """Reads Parquet files, a few rows of one row group at a time."""
 
+import os
 import pickle
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,10 +16,25 @@ from fastshuffle.io.compression import decompressing
 from fastshuffle.io.pieces import Batch, InputFile, Piece
 
 
+@contextmanager
+def _blas_at_rest() -> Iterator[None]:
+    """Arrow loads NumPy, whose BLAS would keep every other core spinning for 2**28 cycles."""
+    name = "OPENBLAS_THREAD_TIMEOUT"
+    if "numpy" in sys.modules or name in os.environ:
+        yield
+        return
+    os.environ[name] = "22"  # Still long enough to bridge one matrix product and the next.
+    try:
+        yield
+    finally:
+        os.environ.pop(name, None)
+
+
 def load_pyarrow() -> Any:
     """Leave out `pyarrow.parquet`, which wraps this module and loads 17 MiB of cloud clients."""
     try:
-        import pyarrow._parquet
+        with _blas_at_rest():
+            import pyarrow._parquet
     except ImportError as error:
         raise ConfigError('Parquet needs pyarrow: pip install ".[arrow]" in the clone') from error
     return pyarrow

@@ -267,3 +267,12 @@ def test_parquet_is_read_by_row_group_in_small_tables(tmp_path, through_splits, 
         next(splits[0].tables(["m"]))
     with pytest.raises(InputError, match=r"cut\.parquet"):
         list(read(save("cut.parquet", path.read_bytes()[:-9])))
+
+
+@pytest.mark.parametrize("given", [None, "9"])
+def test_loading_arrow_leaves_the_environment_as_it_was(given):
+    name = "OPENBLAS_THREAD_TIMEOUT"
+    code = f"import os, fastshuffle.io.parquet; os.system('echo [${name}]')"
+    env = {key: value for key, value in {**os.environ, name: given}.items() if value is not None}
+    printed = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+    assert printed == f"[{given or ''}]\n"
