@@ -38,6 +38,19 @@ def split_bytes(const uint8_t[::1] data not None):
     return split(fs_slice(&data[0], data.shape[0]), False)
 
 
+def count_braced_lines(const uint8_t[::1] given not None):
+    """Return the number of lines if each starts with { and ends with }, and else 0."""
+    cdef fs_slice line, data = fs_slice(&given[0], given.shape[0])
+    cdef size_t size, count = 0
+    while data.bytes:
+        size = first_line(data, &line)
+        if not line.bytes or line.data[0] != c'{' or line.data[line.bytes - 1] != c'}':
+            return 0
+        data = fs_slice(data.data + size, data.bytes - size)
+        count += 1
+    return count
+
+
 cdef inline size_t first_line(fs_slice data, fs_slice *line) noexcept nogil:
     """Return its size with its end."""
     cdef const uint8_t *end = <const uint8_t *>memchr(data.data, 10, data.bytes)

@@ -1,14 +1,23 @@
 """Reads the formats that have one record a line: lines, bytes and JSON Lines."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import starmap
 from typing import Any
 
-from fastshuffle._core.lines import split_bytes, split_text
+from fastshuffle._core.lines import count_braced_lines, split_bytes, split_text
 from fastshuffle.errors import InputError
 from fastshuffle.io.chunks import read_chunks
 from fastshuffle.io.pieces import Batch, InputFile, Piece
-from fastshuffle.io.text import BATCH_BYTES, LineCounter, read_text, without_mark
+from fastshuffle.io.text import (
+    BATCH_BYTES,
+    LineCounter,
+    read_text,
+    read_utf8,
+    text_of,
+    without_mark,
+)
 
 
 def cut(file: InputFile, target_bytes: int) -> list[Piece]:
@@ -50,12 +59,23 @@ def _read_bytes(piece: Piece) -> Iterator[Batch]:
 
 
 def _read_json(piece: Piece) -> Iterator[Batch]:
-    return map(values_in, _read_lines(piece))
+    counter = LineCounter(piece)
+    return starmap(partial(values_in, counter), read_utf8(counter))
 
 
-def values_in(lines: Batch) -> Batch:
+def values_in(counter: LineCounter, text: memoryview, size_bytes: int) -> Batch:
     import msgspec
 
+    # `decode_lines` lets values span and share lines. But no value has a "{" right after a "}",
+    # so none spans these lines, and then the count shows that none shares one.
+    if count := count_braced_lines(text):
+        with suppress(msgspec.DecodeError, ValueError, RecursionError):
+            records = msgspec.json.Decoder().decode_lines(text)
+            if len(records) == count:
+                place = partial(counter.place, counter.lines)
+                counter.lines += count
+                return Batch(records, counter.piece.file.path, size_bytes, place)
+    lines = lines_in(counter, text_of(text), size_bytes)
     try:
         records = list(map(msgspec.json.Decoder().decode, filter(str.strip, lines.records)))
     except (msgspec.DecodeError, ValueError, RecursionError):

@@ -133,7 +133,7 @@ class _Json(_Lines):
         return wanted.skimmer(lambda name: name if type(name) is str else None, JsonPicker)
 
     def parse(self, text: memoryview, size_bytes: int) -> Batch:
-        return values_in(super().parse(text, size_bytes))
+        return values_in(self.counter, text, size_bytes)
 
 
 class _Csv(_Format):

@@ -196,3 +196,11 @@ def test_json_lines(save, through_splits):
 def test_bad_json_names_its_line(save, through_splits, bad):
     with pytest.raises(InputError, match=r"a.jsonl, line 4: not one JSON value"):
         through_splits(read(save("a.jsonl", f"1\n\n2\n{bad}\n3\n")), 4)
+
+
+@pytest.mark.parametrize(
+    "lines", ["{} {}", '{"a":[{}\n{}]}', '{}{"a":"}\n{"}', '{}{"a":{}\n}', '{"a":[{},\n{}]}{}']
+)
+def test_json_values_neither_share_nor_span_lines(save, lines):
+    with pytest.raises(InputError, match="line 2: not one JSON value"):
+        list(read(save("a.jsonl", f"{{}}\n{lines}\n{{}}\n")))
