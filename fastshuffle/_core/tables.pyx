@@ -195,29 +195,64 @@ def joined(groups, bint keep_left, bint keep_right):
                 yield key, (left, right)
 
 
-def fold(pairs, create, merge, gauge):
-    """Yield (dict, whether it is the last) of each key's `create(first value)`, merged with the
-    rest. Without `create` the first value is taken as it is; without `merge` it stays.
-    """
+cdef dict roomy_table():
+    """A dict that has only seen str keys stores no hashes, so each probe visits a key."""
+    cdef dict table = {None: None}
+    del table[None]
+    return table
+
+
+cdef inline bint fold_into(dict table, object key, object value, object merge) except -1:
+    """Return False if `table` lacks the key."""
+    cdef PyObject *known = PyDict_GetItemWithError(table, key)
+    if known and merge is not None:
+        so_far = <object>known
+        table[key] = merge(so_far, value)
+    return known != NULL
+
+
+def fold(pairs, merge, gauge):
+    """Yield (dict, whether it is the last) of each key's values merged, or else its first."""
     cdef Py_ssize_t records = 0, check = next_check(0)
-    cdef dict table = {}
-    cdef PyObject *known
+    cdef dict table = roomy_table()
     for key, value in pairs:
         if merge is None:
             table.setdefault(key, value)
-        elif known := PyDict_GetItemWithError(table, key):
-            so_far = <object>known
-            table[key] = merge(so_far, value)
-        else:
-            table[key] = value if create is None else create(value)
+        elif not fold_into(table, key, value, merge):
+            table[key] = value
         records += 1
         if records == check:
             if gauge(len(table), records):
                 yield table, False
                 table.clear()
-                records = 0
+                table, records = roomy_table(), 0
             check = next_check(records)
     yield table, True
+
+
+def fold_partly(pairs, create, merge, gauge):
+    """Yield each key's `create(first value)`, merged with some of the rest, and so on in order.
+
+    A dict that has outgrown the cache costs more than it saves unless keys repeat, so it must
+    earn its growth with hits. Keys that find no room go straight through.
+    """
+    cdef Py_ssize_t records = 0, hits = 0, check = next_check(0)
+    cdef dict table = roomy_table()
+    for key, value in pairs:
+        if fold_into(table, key, value, merge):
+            hits += 1
+        elif len(table) < MAX_TABLE_KEYS + 2 * hits:
+            table[key] = value if create is None else create(value)
+        else:
+            yield key, value if create is None else create(value)
+            continue
+        records += 1
+        if records == check:
+            if gauge(len(table), records):
+                yield from table.items()
+                table, records = roomy_table(), 0
+            check = next_check(records)
+    yield from table.items()
 
 
 def folded(groups, merge):

@@ -102,15 +102,14 @@ class Task:
     def fold_partly(
         self, pairs: Iterable[Any], create: Function | None, merge: Function | None
     ) -> Pairs:
-        """Fold values as far as memory allows, so a key may come out more than once."""
-        folds = tables.fold(pairs, create, merge, self._gauge())
-        return chain.from_iterable(table.items() for table, _ in folds)
+        """Fold values as far as that pays and fits, so a key may come out more than once."""
+        return tables.fold_partly(pairs, create, merge, self._gauge())
 
     def fold(self, pairs: Iterable[Any], merge: Function | None) -> Pairs:
         """Give each key once, with its values merged in order, or without `merge` its first."""
 
         def stages() -> Iterator[Iterable[Any]]:
-            folds = tables.fold(pairs, None, merge, self._gauge())
+            folds = tables.fold(pairs, merge, self._gauge())
             first, is_last = next(folds)
             if is_last:
                 yield first.items()

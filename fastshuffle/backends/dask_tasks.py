@@ -111,7 +111,7 @@ def _token(key: Any) -> int:
 
 def merge_folds(combine: Function, folds: Iterable[dict[Any, Any]]) -> dict[Any, Any]:
     pairs = chain.from_iterable(fold.items() for fold in folds)
-    return next(tables.fold(pairs, None, combine, lambda *_: False))[0]
+    return next(tables.fold(pairs, combine, lambda *_: False))[0]
 
 
 def route(unit: int, base: int, lists: Iterable[Blocks]) -> list[Blocks]:

@@ -5,6 +5,7 @@ import math
 import pickle
 import random
 import weakref
+from itertools import count, repeat
 from operator import itemgetter
 
 import pytest
@@ -96,6 +97,19 @@ def test_folds_merge_in_order(task):
     folded = list(task.fold(partly, str.__add__))
     assert sorted(folded) == sorted((key, "".join(texts)) for key, (texts,) in expected.items())
     assert dict(task.fold(pairs, None)) == {key: texts[0] for key, (texts,) in expected.items()}
+
+
+def test_a_partial_fold_grows_only_where_keys_repeat():
+    task, rng = Task(Config(memory="256MB")), random.Random(2)
+    taken = count()
+    first = next(task.fold_partly(zip(taken, repeat("")), None, str.__add__))
+    assert next(taken) == first[0] + 1 < 50_000
+
+    pairs = [(rng.randrange(200_000), f"{n},") for n in range(800_000)]
+    partly = list(task.fold_partly(pairs, None, str.__add__))
+    expected = {key: "".join(texts) for key, (texts,) in grouped(pairs).items()}
+    assert len(expected) < len(partly) < 1.5 * len(expected)
+    assert dict(task.fold(partly, str.__add__)) == expected
 
 
 def test_heavy_values_are_let_go_before_the_count_is_reached(scratch):
