@@ -6,7 +6,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-FLAGS = ["-O3", "-g1", "-pthread", "-fvisibility=hidden"]
+FLAGS = ["-O3", "-g1", "-pthread", "-fvisibility=hidden", "-fno-plt"]
 C_FLAGS = [*FLAGS, "-std=c11", "-D_GNU_SOURCE", "-D_DARWIN_C_SOURCE"]
 LINK_FLAGS = ["-pthread"]
 

@@ -1,3 +1,4 @@
+from cpython.object cimport PyObject
 from libc.stdint cimport uint8_t
 
 from fastshuffle._core.native cimport fs_bytes, fs_record, fs_slice
@@ -17,6 +18,7 @@ cdef class Decoder:
 
     cdef object key(self, fs_record record, bint suffixed)
     cdef object value(self, fs_slice value)
+    cdef object value_in(self, PyObject *spent, fs_slice value)
     cdef object _key(self, Cursor *cursor)
     cdef object _key_items(self, Cursor *cursor)
     cdef object _value(self, Cursor *cursor)

@@ -4,8 +4,8 @@ cimport cython
 from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_AsTuple, PyList_New, PyList_SET_ITEM
 from cpython.object cimport Py_TYPE, PyTypeObject
-from cpython.ref cimport Py_INCREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.ref cimport Py_INCREF, Py_XDECREF
+from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp
@@ -20,6 +20,8 @@ from fastshuffle.errors import ShuffleError
 
 cdef extern from "Python.h":
     bint PyType_IS_GC(PyTypeObject *)
+    bint PyObject_GC_IsTracked(object)
+    void PyObject_GC_Track(void *)
     void PyObject_GC_UnTrack(void *)
 
 cdef enum:
@@ -133,6 +135,27 @@ cdef class Decoder:
             return bytes_of(value)
         cdef Cursor cursor = cursor_over(fs_value_proper(value))
         return self._value(&cursor)
+
+    cdef object value_in(self, PyObject *spent, fs_slice value):
+        """Like `value`, but as `zip` does, refill `spent` if it is a tuple that nobody can see."""
+        if self._raw or value.bytes < 2 or value.data[0] != FS_VALUE_TUPLE:
+            return self.value(value)
+        cdef Py_ssize_t index
+        cdef Cursor cursor = Cursor(value.data + 1, value.data + value.bytes, 1)
+        if type(<object>spent) is not tuple or not fs_has_one_owner(spent):
+            return self.value(value)
+        items = <object>spent
+        if take_count(&cursor) != <size_t>PyTuple_GET_SIZE(items):
+            return self.value(value)
+        for index in range(PyTuple_GET_SIZE(items)):
+            item = self._value(&cursor)
+            if PyType_IS_GC(Py_TYPE(item)) and not PyObject_GC_IsTracked(items):
+                PyObject_GC_Track(<void *>items)
+            spent = PyTuple_GET_ITEM(items, index)
+            Py_INCREF(item)
+            PyTuple_SET_ITEM(items, index, item)
+            Py_XDECREF(spent)
+        return items
 
     cdef object _key(self, Cursor *cursor):
         """Only keys that `put_key` calls exact come here."""

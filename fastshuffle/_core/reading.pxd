@@ -26,8 +26,10 @@ cdef class Groups(Reading):
     cdef fs_record first
     cdef size_t _group_bytes, _weight
     cdef object key
+    cdef list _spent  # The last group's values, to fill again if the callback did not keep them.
 
     cdef object read_group(self)
     cdef bint _continues(self, const fs_record *record, int side) noexcept
+    cdef list _take_spent(self)
     cdef object _read_values(self, int side)
     cdef object _spool_values(self, list head, int side)

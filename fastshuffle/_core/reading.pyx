@@ -4,14 +4,31 @@
 """
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_XDECREF
 
 from fastshuffle._core.native cimport *
-from fastshuffle._core.scalars cimport put_slice
+from fastshuffle._core.scalars cimport fs_has_one_owner, put_slice
 from fastshuffle._core.spool cimport Spool
+
+cdef extern from "Python.h":
+    ctypedef struct PyVarObject:
+        pass
+
+    void Py_SET_SIZE(PyVarObject *, Py_ssize_t)
 
 cdef enum:
     # A group past this weight goes to scratch space. As objects it takes several times more.
     LARGE_GROUP_BYTES = 1024 * 1024
+    SPENT_GROUP_BYTES = 4096
+
+
+cdef inline void shorten(list items, Py_ssize_t count) noexcept:
+    """Unlike `del items[count:]`, this keeps the list's memory."""
+    while len(items) > count:
+        Py_SET_SIZE(<PyVarObject *>items, len(items) - 1)
+        Py_XDECREF(PyList_GET_ITEM(items, len(items)))
 
 
 cdef class Reading:
@@ -99,17 +116,32 @@ cdef class Groups(Reading):
             return False
         return side < 0 or record.data[group.bytes] == side
 
+    cdef list _take_spent(self):
+        cdef bint unseen = self._spent is not None and fs_has_one_owner(<PyObject *>self._spent)
+        values, self._spent = self._spent if unseen else [], None
+        return values
+
     cdef object _read_values(self, int side):
         cdef size_t weight = 0
         cdef const fs_record *record = self.peek()
-        values = []
+        cdef fs_slice value
+        cdef Py_ssize_t count = 0
+        cdef list values = self._take_spent()
         while self._continues(record, side):
             if weight > LARGE_GROUP_BYTES:
-                return self._spool_values(values, side)
-            values.append(self._decoder.value(fs_record_value(record[0])))
+                return self._spool_values(values[:count], side)
+            value = fs_record_value(record[0])
+            if count < len(values):
+                values[count] = self._decoder.value_in(PyList_GET_ITEM(values, count), value)
+            else:
+                values.append(self._decoder.value(value))
             weight += record.value_bytes + OBJECT_BYTES
+            count += 1
             self._next += 1
             record = self.peek()
+        shorten(values, count)
+        if weight <= SPENT_GROUP_BYTES:
+            self._spent = values
         self._weight += weight
         return values
 

@@ -2,6 +2,7 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.exc cimport PyErr_NoMemory
+from cpython.object cimport PyObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
@@ -24,7 +25,15 @@ cdef extern from *:
     #define fs_long_is_compact(n) PyUnstable_Long_IsCompact((PyLongObject *)(n))
     #define fs_long_compact_value(n) PyUnstable_Long_CompactValue((PyLongObject *)(n))
     #endif
+
+    /* Later versions cache a tuple's hash, and leave some references uncounted. */
+    #if PY_VERSION_HEX < 0x030E0000 && !defined(Py_GIL_DISABLED)
+    #define fs_has_one_owner(object) (Py_REFCNT(object) == 1)
+    #else
+    #define fs_has_one_owner(object) 0
+    #endif
     """
+    bint fs_has_one_owner(PyObject *)
     bint fs_long_is_compact(object)
     Py_ssize_t fs_long_compact_value(object)
 
