@@ -81,5 +81,8 @@ class Plan(NamedTuple):
             return job.key_ranges(runs, count)
         partitions = job.layout.partitions
         count = min(count, partitions)
-        edges = [partitions * number // count for number in range(count + 1)]
+        # Unless each must fit a buffer, they shrink, so that the workers end together.
+        taper = 1 if self.fetches else 2
+        spare = partitions - count
+        edges = [n + spare - spare * (count - n) ** taper // count**taper for n in range(count + 1)]
         return [Selection.of_partitions(*edges[number : number + 2]) for number in range(count)]

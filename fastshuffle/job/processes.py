@@ -6,17 +6,18 @@ may have threads or be a daemon, and one worker's death touches no other.
 
 import os
 import pickle
+import selectors
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from fastshuffle._core.classes import dumps
 from fastshuffle.errors import ConfigError
+from fastshuffle.job.channel import Channel
 from fastshuffle.job.executor import POLL_SECONDS, Executor
 from fastshuffle.job.link import Event
 from fastshuffle.job.shipping import interpreter_settings, module_places
@@ -36,7 +37,9 @@ class _Worker:
     def __init__(self, hash_seed: str) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            self.connection = Connection(ours.detach())
+            ours.setblocking(True)  # Whatever the default timeout is.
+            theirs.setblocking(True)
+            self.channel = Channel(ours.detach())
             flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
             path = [os.fspath(folder) for folder in sys.path]
             # In a group of its own: Ctrl-C reaches only the driver, which ends the whole group.
@@ -53,7 +56,7 @@ class _Worker:
 
     def send(self, message: Any) -> None:
         with suppress(OSError):  # If it has died, `wait` will say so.
-            self.connection.send_bytes(dumps(message))
+            self.channel.send(dumps(message))
 
     def post(self, message: Any) -> None:
         self.send(("post", message))
@@ -77,12 +80,19 @@ class _Worker:
         finally:
             self.kill()
             termination.unregister(self.kill)
-            self.connection.close()
+            self.channel.close()
         status = self.process.wait()
         if status >= 0:
             return f"its worker exited with status {status}"
         name = {each.value: each.name for each in signal.Signals}.get(-status, f"signal {-status}")
         return f"its worker was killed by {name}"
+
+
+def _with_news(workers: list[_Worker], seconds: float) -> set[_Worker]:
+    with selectors.PollSelector() as selector:
+        for worker in workers:
+            selector.register(worker.channel, selectors.EVENT_READ, worker)
+        return {key.data for key, _ in selector.select(seconds)}
 
 
 class Processes(Executor):
@@ -104,12 +114,11 @@ class Processes(Executor):
 
     def wait(self) -> Event | None:
         if self._events.empty():
-            by_connection = {worker.connection: worker for worker in self._workers}
-            ready = wait(by_connection, POLL_SECONDS)
-            for connection, worker in by_connection.items():
-                if connection in ready:
+            ready = _with_news(self._workers, POLL_SECONDS)
+            for worker in list(self._workers):
+                if worker in ready:
                     self._receive(worker)
-                elif worker.process.poll() is not None and not connection.poll():
+                elif worker.process.poll() is not None and not _with_news([worker], 0):
                     self._bury(worker)  # A child of its own still holds the socket.
         return None if self._events.empty() else super().wait()
 
@@ -159,7 +168,7 @@ class Processes(Executor):
 
     def _receive(self, worker: _Worker) -> None:
         try:
-            message = pickle.loads(worker.connection.recv_bytes())
+            message = pickle.loads(worker.channel.receive())
         except (EOFError, OSError):
             self._bury(worker)
             return

@@ -15,7 +15,7 @@ from fastshuffle.io.paths import is_url
 from fastshuffle.io.pieces import InputFile
 from fastshuffle.io.sink import Output
 from fastshuffle.job.driver import Driver
-from fastshuffle.job.executor import Executor, Threads
+from fastshuffle.job.executor import Executor, Threads, in_threads
 from fastshuffle.job.footprint import allot, measure
 from fastshuffle.job.inputs import Input
 from fastshuffle.job.job import Job
@@ -26,9 +26,12 @@ from fastshuffle.job.stored import ResultPart, Shelf
 from fastshuffle.job.tasks import Outcome
 from fastshuffle.shuffle import budget, termination
 from fastshuffle.shuffle.key_ranges import key_ranges
+from fastshuffle.shuffle.runs import StoredRun
+from fastshuffle.shuffle.scratch import remove_file
 from fastshuffle.shuffle.tally import COUNTERS
 
 _PEAKS = ("PEAK_PARALLEL_COPIES",)
+_THREAD_WORTHY_BYTES = 64 * budget.MIB
 
 
 def output_of(target: Any, config: Config) -> Output | None:
@@ -65,6 +68,8 @@ def run_job(job: Job, inputs: Sequence[Input], config: Config, client: Any = Non
                 executor.work.guard(output.staging)
             maps, reducers = driver.run()
         executor.finish()
+        if not (job.reduces_lazily or plan.on_cluster):
+            _remove_runs(maps, plan.slots)
         made = [part for outcome in reducers for part in outcome.made]
         if output:
             part_count = job.partitions if output.is_folder else len(reducers)
@@ -142,6 +147,13 @@ def _executor(
     from fastshuffle.job.processes import Processes
 
     return Processes(config, share, slots, progress), True
+
+
+def _remove_runs(maps: Sequence[Outcome], threads: int) -> None:
+    """Freeing the page cache of large files is too much work to leave to one core."""
+    stored = [run for outcome in maps for run in outcome.made if isinstance(run, StoredRun)]
+    if sum(run.size_bytes for run in stored) > _THREAD_WORTHY_BYTES:
+        in_threads(remove_file, [run.output.path for run in stored], threads)
 
 
 def _total(own: Counter[str], outcomes: Sequence[Outcome]) -> Counter[str]:

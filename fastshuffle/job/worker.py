@@ -9,12 +9,12 @@ import threading
 import time
 from contextlib import suppress
 from functools import cache, partial
-from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from typing import Any
 
 from fastshuffle._core.interrupts import end_group_after, stop_when
 from fastshuffle.errors import ScratchError
+from fastshuffle.job.channel import Channel
 from fastshuffle.job.job import Site
 from fastshuffle.job.link import Link
 from fastshuffle.job.shipping import CallersModules, run_attempt
@@ -27,10 +27,9 @@ _GRACE_SECONDS = 2
 
 def main() -> None:
     process, driver = os.getpid(), os.getppid()
-    connection = Connection(int(sys.argv[1]))
-    os.set_inheritable(connection.fileno(), False)
+    channel = Channel(int(sys.argv[1]))
     try:
-        site_path, folders, sys.argv, reports = connection.recv()
+        site_path, folders, sys.argv, reports = pickle.loads(channel.receive())
     except (EOFError, OSError):
         return
     orders: SimpleQueue[Any] = SimpleQueue()
@@ -38,10 +37,10 @@ def main() -> None:
 
     def send(message: bytes) -> None:
         with sending, suppress(OSError):  # If the driver has gone, the listener ends us.
-            connection.send_bytes(message)
+            channel.send(message)
 
     report = (lambda done: send(pickle.dumps(done))) if reports else None
-    arguments = connection, orders, report, folders
+    arguments = channel, orders, report, folders
     threading.Thread(target=_listen, args=arguments, daemon=True).start()
     # The listener hears nothing if a callback keeps the GIL, or the driver's fork its socket.
     threading.Thread(target=end_group_after, args=(driver, _GRACE_SECONDS), daemon=True).start()
@@ -80,12 +79,10 @@ def _load_site(path: str) -> Site:
     return site
 
 
-def _listen(
-    connection: Connection, orders: SimpleQueue[Any], report: Any, folders: list[str]
-) -> None:
+def _listen(channel: Channel, orders: SimpleQueue[Any], report: Any, folders: list[str]) -> None:
     link = Link()
     try:
-        while (message := connection.recv())[0] != "exit":
+        while (message := pickle.loads(channel.receive()))[0] != "exit":
             if message[0] == "run":
                 link = Link(report)
                 orders.put((*message[1], link))
