@@ -156,7 +156,7 @@ fs_status fs_kvbuffer_add(fs_kvbuffer *self, const fs_record *records, const uin
                           size_t count, size_t *taken) {
     count = FS_MIN(count, FS_BATCH_RECORDS);
     *taken = 0;
-    if (!self->options.fold || self->fills_without_table) {
+    if (!self->options.fold || self->fills_without_table || self->all_new) {
         *taken = add_plain(self, records, partitions, count);
         return FS_OK;
     }

@@ -36,6 +36,7 @@ typedef struct {
     bool has_sealed;
     fs_table table;
     unsigned fills_without_table;
+    bool all_new; /* The caller sets this while it adds keys that the table could not fold. */
     uint64_t folded, folded_when_sealed; /* Records that the table merged into others. */
 } fs_kvbuffer;
 

@@ -300,6 +300,7 @@ cdef extern from "kvbuffer.h" nogil:
         fs_region open
         fs_region sealed
         bint has_sealed
+        bint all_new
         uint64_t folded
 
     fs_record fs_region_record(const fs_region *, size_t index)
