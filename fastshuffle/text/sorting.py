@@ -1,9 +1,8 @@
 """The job that sorts lines: a map on each core, and reducers that write one output together."""
 
-import itertools
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastshuffle._core.line_order import LineOrder, LineReader
@@ -12,7 +11,6 @@ from fastshuffle._core.sources import Source
 from fastshuffle.config import Config
 from fastshuffle.io.assembly import AtOffsets, InTurn
 from fastshuffle.io.pieces import InputFile
-from fastshuffle.job.executor import in_threads
 from fastshuffle.job.footprint import allot
 from fastshuffle.job.job import Attempt, Job
 from fastshuffle.job.plan import SMALL_BYTES
@@ -21,8 +19,7 @@ from fastshuffle.job.running import run_job
 from fastshuffle.shuffle import budget
 from fastshuffle.shuffle.budget import MIB
 from fastshuffle.shuffle.key_ranges import even_ranges, key_ranges
-from fastshuffle.shuffle.runs import BufferRun, Run, Selection, StoredRun
-from fastshuffle.shuffle.scratch import remove_file
+from fastshuffle.shuffle.runs import BufferRun, Run, Selection
 from fastshuffle.shuffle.sorter import Sorter
 from fastshuffle.text.destination import deliver
 from fastshuffle.text.feed import Feed
@@ -92,7 +89,6 @@ class SortJob(Job):
     threaded: bool = True
     resident: bool = True
     census: bool = False
-    _unfinished: "itertools.count[int]" = field(default_factory=lambda: itertools.count(1))
 
     def map(self, attempt: Attempt, side: int, split: Any, sorter: Sorter) -> None:
         done_bytes = 0
@@ -113,9 +109,7 @@ class SortJob(Job):
         if isinstance(self.assembly, InTurn) and self.slots > 1:
             count = max(count, size_bytes // max(self.part_bytes, len(runs) * _MIN_SEGMENT_BYTES))
         count = min(count, size_bytes // _MIN_PART_BYTES + 1)
-        ranges = (key_ranges if self.order.unique else even_ranges)(runs, count)
-        self._unfinished = itertools.count(len(ranges) - 1, -1)
-        return ranges
+        return (key_ranges if self.order.unique else even_ranges)(runs, count)
 
     def reduce(self, attempt: Attempt, records: Source) -> list[Any]:
         reader = LineReader(self.order, records)
@@ -131,10 +125,6 @@ class SortJob(Job):
         else:
             self.assembly.write_part(attempt.number, produce)
         attempt.workspace.tally.counters["REDUCE_OUTPUT_RECORDS"] += reader.lines
-        if not next(self._unfinished):
-            # Freeing the page cache of the spills is too much work to leave to one core.
-            spills = [run.place for run in runs if isinstance(run, StoredRun)]
-            in_threads(remove_file, spills, self.slots)
         return []
 
     def _size_of_lines(self, run: Run, selection: Selection) -> int:
