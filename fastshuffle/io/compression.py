@@ -38,9 +38,10 @@ def decompressing(raw: Any, compression: str) -> Any:
 def compressing(raw: Any, compression: str) -> Any:
     """Write one checksummed member to `raw`. Members may be concatenated."""
     if compression == "gz":
-        import gzip
+        from zlib_ng import gzip_ng  # Faster than zlib, and its files are no larger.
 
-        return gzip.GzipFile("", "wb", compresslevel=4, fileobj=raw, mtime=0)
+        new_file: Any = gzip_ng.GzipNGFile
+        return new_file("", "wb", compresslevel=4, fileobj=raw, mtime=0)
     if compression == "bz2":
         import bz2
 
