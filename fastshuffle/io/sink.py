@@ -1,6 +1,7 @@
 """`output=`: parts are written to a staging folder and published whole or not at all."""
 
 import os
+from copy import copy
 from importlib import import_module
 from itertools import islice
 from typing import Any
@@ -29,6 +30,7 @@ class Output:
         self.target = absolute(name)
         self._overwrite = overwrite
         self._has_header = True
+        self._joins_in_place = True
         try:
             self._kind = kind_of(self.target, output_format)
         except ConfigError as error:
@@ -89,6 +91,30 @@ class Output:
                     self._staging.publish_file(path)
         finally:
             self.abort()
+
+    def commit_repeatably(self, parts: list[Part], part_count: int) -> None:
+        """Commit links to `parts`, so that another process can do it again if this one dies.
+
+        The parts stay staged until `abort`. A store has no links, so there this is `commit`.
+        """
+        if not isinstance(self._staging, LocalStaging) or self.is_stream:
+            self.commit(parts, part_count)
+            return
+        inner = copy(self)
+        inner._staging = self._staging.nested()
+        inner.staging, inner._joins_in_place = inner._staging.path, False
+        with writing(self.target):
+            # Past this mark, what is at the target may be an earlier try's.
+            if os.path.exists(mark := f"{self.staging}/target-checked"):
+                inner._overwrite = True
+            else:
+                self._check_target()
+                self._staging.create()
+                open_file(mark, "wb").close()
+            inner._staging.create()
+            links = [part._replace(path=_linked(part.path, inner.staging)) for part in parts]
+        inner.commit(links, part_count)
+        self._has_header = inner._has_header
 
     @property
     def grows_in_place(self) -> bool:
@@ -180,7 +206,7 @@ class Output:
             stretches = joined_stretches(self._with_one_schema(parts), self.part_path(0, "footer"))
         else:
             stretches = self._with_one_header(parts)
-        if not is_url(self.staging):  # The first part stays where it is.
+        if self._joins_in_place and not is_url(self.staging):  # The first part stays where it is.
             for stretch in stretches:
                 if os.path.getsize(stretch.path) > stretch.end:
                     os.truncate(stretch.path, stretch.end)
@@ -218,6 +244,16 @@ class Output:
         except BaseException:
             writer.abort()
             raise
+
+
+def _linked(path: str, folder: str) -> str:
+    link = os.path.join(folder, os.path.basename(path))
+    try:
+        os.link(path, link)
+    except OSError:  # Some shared disks have no links.
+        with open_file(link, "wb") as sink:
+            append(sink, path)
+    return link
 
 
 def _unordered(columns: tuple[str, ...] | int) -> frozenset[str] | int:

@@ -3,9 +3,11 @@
 import os
 import stat
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
 from fastshuffle.errors import OutputError
+from fastshuffle.folders import remove_staging
 from fastshuffle.io.parts import append
 from fastshuffle.io.paths import is_per_process, locate
 
@@ -32,6 +34,7 @@ class LocalStaging:
             folder = os.path.dirname(folder)
         if not os.path.isdir(folder) or not os.access(folder, os.W_OK | os.X_OK):
             raise OutputError(f"cannot write {target}: {folder} is not a writable folder")
+        self._parent = folder
         self.path = os.path.join(folder, _staging_name())
 
     def target_exists(self) -> bool:
@@ -72,7 +75,7 @@ class LocalStaging:
             os.rename(folder, self.target)
             return
         # Outside the staging folder, so that no sweep takes it if we die between the renames.
-        old = f"{self.path}-replaced"
+        old = os.path.join(self._parent, f"{_staging_name()}-replaced")
         try:
             os.rename(self.target, old)
             os.rename(folder, self.target)
@@ -81,10 +84,13 @@ class LocalStaging:
                 os.rename(old, folder if self.target_exists() else self.target)
 
     def remove(self) -> None:
-        if os.path.lexists(self.path):
-            import shutil
+        remove_staging(self.path)
 
-            shutil.rmtree(self.path, ignore_errors=True)
+    def nested(self) -> "LocalStaging":
+        """Return a staging folder inside this one, for the same target."""
+        inner = copy(self)
+        inner.path = os.path.join(self.path, _staging_name())
+        return inner
 
     def _prepare(self, path: str) -> None:
         os.makedirs(os.path.dirname(self.target), exist_ok=True)

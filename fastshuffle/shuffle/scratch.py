@@ -16,6 +16,7 @@ from typing import Any
 
 from fastshuffle.config import Config
 from fastshuffle.errors import ClosedError, ScratchError
+from fastshuffle.folders import remove_staging
 from fastshuffle.shuffle import termination
 
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
@@ -179,20 +180,10 @@ def _remove_folder(folder: str) -> None:
         with suppress(OSError):
             for name in os.listdir(folder):
                 if name.startswith(_GUARD_PREFIX):
-                    _remove_guarded(os.readlink(f"{folder}/{name}"))
+                    remove_staging(os.readlink(f"{folder}/{name}"))
                 remove_file(f"{folder}/{name}")
             os.rmdir(folder)
             return
-
-
-def _remove_guarded(path: str) -> None:
-    if os.path.isdir(path):
-        import shutil
-
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        with suppress(OSError):
-            os.unlink(path)
 
 
 def _borrow(folders: list[str]) -> Scratch:

@@ -6,14 +6,7 @@ import socket
 import sys
 from contextlib import contextmanager
 
-from promises.scenarios import (
-    BY_KEY,
-    PAIRS,
-    SORTED_TEXT,
-    TIGHT,
-    CommandFailed,
-    the_job,
-)
+from promises.scenarios import BY_KEY, PAIRS, SORTED_TEXT, TIGHT, CommandFailed, text_in, the_job
 from promises.waiting import wait_until
 
 
@@ -25,9 +18,11 @@ def cluster(folder):
 
         def run(name, folder, tmp):
             client.wait_for_workers(2)  # A nanny may be replacing one.
-            return {"cluster": on_workers, "cluster_to_a_file": to_a_file}[name](
-                client, folder, tmp
-            )
+            return {
+                "cluster": on_workers,
+                "cluster_to_a_file": to_a_file,
+                "cluster_to_a_folder": to_a_folder,
+            }[name](client, folder, tmp)
 
         yield run
 
@@ -42,6 +37,20 @@ def to_a_file(client, folder, tmp):
     settings = {"workers": None, "copy_backoff": 0.2, "shuffle_buffer_percent": 0}
     the_job(folder, tmp, client=client, output=output, **settings)
     return lambda: output.read_text() == SORTED_TEXT
+
+
+def to_a_folder(client, folder, tmp):
+    output = folder / "out/parts"
+    the_job(
+        folder,
+        tmp,
+        client=client,
+        output=f"{output}/",
+        workers=None,
+        copy_backoff=0.2,
+        partitions=3,
+    )
+    return lambda: text_in(output) == SORTED_TEXT
 
 
 @contextmanager
@@ -93,4 +102,9 @@ def spark(folder):
         yield run
 
 
-ENGINES = {"cluster": cluster, "cluster_to_a_file": cluster, "spark": spark}
+ENGINES = {
+    "cluster": cluster,
+    "cluster_to_a_file": cluster,
+    "cluster_to_a_folder": cluster,
+    "spark": spark,
+}

@@ -88,7 +88,7 @@ def job(folder, tmp):
 @scenario
 def job_to_a_folder(folder, tmp):
     the_job(folder, tmp, output=f"{folder}/out/parts/", partitions=3, codec="lz4")
-    return lambda: _text_in(folder / "out/parts") == SORTED_TEXT
+    return lambda: text_in(folder / "out/parts") == SORTED_TEXT
 
 
 @scenario
@@ -183,7 +183,7 @@ def _main(*arguments):
             raise CommandFailed(errors.buffer.getvalue().decode())
 
 
-def _text_in(folder):
+def text_in(folder):
     assert (folder / "_SUCCESS").exists()
     return "".join(path.read_text() for path in sorted(folder.iterdir()))
 
@@ -211,7 +211,7 @@ def merge_command(folder, tmp):
 def stream_command(folder, tmp):
     files = "-input", folder / "input/lines.txt", "-output", folder / "out/parts"
     _command("stream", tmp, *files, "-mapper", "cat", "-reducer", "cat", "--workers", 2)
-    return lambda: _text_in(folder / "out/parts") == SORTED_TEXT
+    return lambda: text_in(folder / "out/parts") == SORTED_TEXT
 
 
 @scenario

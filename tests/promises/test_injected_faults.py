@@ -32,7 +32,15 @@ WITH_WORKERS = [
 # The others end with a Result, a Writer or an engine that has no second attempt.
 REPAIRED = ["job_in_workers", "spark"]
 REPAIRED += [name for name in (*SCENARIOS, *ENGINES) if "_to_a_" in name or "command" in name]
-every_interface = pytest.mark.parametrize("scenario", [*SCENARIOS, *ENGINES])
+
+
+def through(names, *slow):
+    marks = dict.fromkeys(["cluster", "cluster_to_a_folder", *slow], pytest.mark.long)
+    cases = [pytest.param(name, marks=marks.get(name, ())) for name in names]
+    return pytest.mark.parametrize("scenario", cases)
+
+
+every_interface = through([*SCENARIOS, *ENGINES])
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +153,7 @@ def test_mrjob_names_its_own_folder_when_that_is_full(trials):
             assert "/job/mrjob" in trial["message"] and "--local-tmp-dir" in trial["message"], trial
 
 
-@pytest.mark.parametrize("scenario", WITH_WORKERS)
+@through(WITH_WORKERS)
 def test_a_worker_killed_at_any_moment_changes_nothing(trials, scenario):
     trials(scenario, ["write", "read"], "signal worker", signal.SIGKILL, ends=["right"])
 
@@ -157,7 +165,7 @@ def test_ctrl_c_at_any_moment_leaves_nothing(trials, scenario):
 
 
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
-@every_interface
+@through([*SCENARIOS, *ENGINES], "spark")  # Each trial starts a JVM.
 def test_a_caller_killed_at_any_moment_leaves_nothing(trials, scenario, name):
     """After SIGKILL, it is the next run that sweeps."""
     trials(scenario, ["write", "read"], "signal caller", signal.Signals[name], ends=[name])

@@ -12,6 +12,7 @@ import pytest
 
 import fastshuffle as fs
 from fastshuffle.cli.main import main
+from fastshuffle.io.sink import Output
 from fastshuffle.shuffle.workspace import RunWriter
 
 PAIRS = [(n * 7919 % 3000, n) for n in range(9000)]
@@ -193,3 +194,29 @@ def test_a_pipe_is_not_sorted_again(harm, sort, lines, tmp_path, capfd):
     with subprocess.Popen(["cat", tmp_path / "input"], stdout=subprocess.PIPE) as cat:
         assert sort(f"/dev/fd/{cat.stdout.fileno()}", "-o", tmp_path / "out") == 2
     assert "lost or damaged" in capfd.readouterr().err and not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out/"])
+def test_a_commit_on_a_cluster_can_be_made_again(tmp_path, monkeypatch, name, has_links):
+    if not has_links:
+        monkeypatch.setattr(os, "link", lambda *_: os.stat(""))
+    output = Output(f"{tmp_path}/{name}", "jsonl" if name == "out/" else None)
+    rows, parts = [{"letter": letter} for letter in "abc"], []
+    for number, row in enumerate(rows):
+        writer = output.open_part(number, "0")
+        writer.write([row])
+        parts.append(writer.close())
+    for _ in range(2):
+        output.commit_repeatably(parts, 3)
+        assert list(output.read()) == rows
+    output.abort()
+    assert os.listdir(tmp_path) == [name.rstrip("/")]
+
+
+def test_a_commit_on_a_cluster_spares_a_file_that_appeared_meanwhile(tmp_path):
+    output = Output(tmp_path / "out.txt")
+    (tmp_path / "out.txt").write_text("another's")
+    for _ in range(2):
+        with pytest.raises(fs.OutputExistsError):
+            output.commit_repeatably([], 1)

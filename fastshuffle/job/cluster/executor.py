@@ -85,6 +85,7 @@ class Cluster(Executor):
         self._awaited: set[futures.Future[Any]] = set()
         self._next_roll_call = 0.0
         self._demand: Any = None
+        self._sign_of_life: Any = None
         self._shared_runs: tuple[Sequence[Any], Any] = (), None
         self._job = b""
         self._output: Output | None = None
@@ -99,6 +100,8 @@ class Cluster(Executor):
             ) from error
         self._output = job.output
         self._client.register_plugin(host.Host())
+        if job.output:
+            self._sign_of_life = self._client.submit(bool, key=host.job_key(self._name), priority=2)
         for member in self._members.values():
             self._ask_for_lease(member)
 
@@ -132,7 +135,7 @@ class Cluster(Executor):
     def commit(self, output: Output, parts: list[Part], part_count: int) -> Output:
         if is_per_process(output.target):
             return super().commit(output, parts, part_count)
-        # A second try is safe: a commit first checks that the parts are as they were staged.
+        # Even in a store a second try is safe: it first checks that the parts are as staged.
         for attempt_id in range(-self.config.max_attempts, 0):
             while not self.has_room():
                 self.wait()
@@ -154,7 +157,7 @@ class Cluster(Executor):
             while self._awaited:
                 self._awaited.pop().cancel()
             self._running.clear()
-            self._shared_runs, self._demand = ((), None), None
+            self._shared_runs, self._demand, self._sign_of_life = ((), None), None, None
             super().close(keep_work)
 
     def release(self) -> None:
@@ -186,7 +189,7 @@ class Cluster(Executor):
 
     def _ask_for_lease(self, member: Member) -> None:
         member.key = key = self._key("lease")
-        call = host.take_lease, self._secret, self.config, self._job
+        call = host.take_lease, self._name, self._secret, self.config, self._job
         member.lease = self._pin(member, key, 2, *call)
         self._when(result_of(self._client, member.lease), Cluster._granted, member)
 

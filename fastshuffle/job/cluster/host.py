@@ -9,6 +9,7 @@ import os
 import pickle
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -52,7 +53,7 @@ class Commit(NamedTuple):
     number: int = 0
 
     def run(self, site: Site, link: Link) -> Output:
-        self.output.commit(self.parts, self.part_count)
+        self.output.commit_repeatably(self.parts, self.part_count)
         return self.output
 
 
@@ -69,7 +70,17 @@ class Host(WorkerPlugin):  # type: ignore[misc]
 
     def transition(self, key: Any, start: str, finish: str, **_: Any) -> None:
         if finish in ("released", "forgotten") and (lease := self.leases.pop(key, None)):
-            threading.Thread(target=lease.close, name="fastshuffle-cleanup").start()
+            self.worker.loop.add_callback(self._let_go, lease)
+
+    async def _let_go(self, lease: "_Lease") -> None:
+        """A lease also ends when its worker is dropped from a job, which then needs its parts."""
+        await asyncio.to_thread(lease.close)
+        if not lease.job_is_over:
+            with suppress(OSError):
+                states = await self.worker.scheduler.get_task_status(keys=[lease.job_key])
+                if states[lease.job_key] is None:
+                    lease.job_is_over = True
+                    await asyncio.to_thread(lease.clear_staging)
 
     def teardown(self, worker: Any) -> None:
         while self.leases:
@@ -99,12 +110,19 @@ class Host(WorkerPlugin):  # type: ignore[misc]
         return start(port=last or 0)
 
 
+def job_key(name: str) -> str:
+    return f"fastshuffle-job-{name}"
+
+
 def tls_options(security: Any, role: str) -> dict[str, Any]:
     return {"ssl_context": security.get_connection_args(role)["ssl_context"]} if security else {}
 
 
 class _Lease:
-    def __init__(self, host: Host, key: str, secret: str, config: Config, job: bytes) -> None:
+    def __init__(
+        self, host: Host, key: str, job_key: str, secret: str, config: Config, job: bytes
+    ) -> None:
+        self.job_key = job_key  # The scheduler knows it for as long as the driver lives.
         self._server = host.server()
         self.grant = Grant(key, os.urandom(8), self._server.url)
         self._secret, self._config, self._pickled_job = secret, config, job
@@ -135,9 +153,13 @@ class _Lease:
                 self._ended.add(attempt_id)
                 del self._links[attempt_id]
                 self._progress.pop(attempt_id, None)
-        if self.job_is_over and self._job and self._job.output:
-            self._job.output.abort()  # What a straggler staged after the driver had cleared up.
+        self.clear_staging()
         return None if self._stopped else event
+
+    def clear_staging(self) -> None:
+        """Remove what stragglers staged after the driver had cleared up, or had died."""
+        if self.job_is_over and self._job and self._job.output:
+            self._job.output.abort()
 
     def exchange(self, messages: Sequence[tuple[int, Any]]) -> dict[int, int]:
         for attempt_id, message in messages:
@@ -202,11 +224,11 @@ class _Lease:
 # Dask runs the next two as tasks, and the others beside its tasks.
 
 
-def take_lease(secret: str, config: Config, job: bytes) -> Grant | None:
+def take_lease(job_name: str, secret: str, config: Config, job: bytes) -> Grant | None:
     if (host := get_worker().plugins.get(PLUGIN)) is None:
         return None
     key = get_worker().get_current_task()
-    host.leases[key] = lease = _Lease(host, key, secret, config, job)
+    host.leases[key] = lease = _Lease(host, key, job_key(job_name), secret, config, job)
     return lease.grant
 
 
