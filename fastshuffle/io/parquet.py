@@ -55,6 +55,7 @@ _COPY_BYTES = 256 << 10
 # Arrow holds a page and a dictionary for each column, as stored and decoded.
 _COLUMN_COPIES = 3
 _MAX_COLUMN_BYTES = 4 << 20
+_ROW_COPIES = 10  # Of a row that is larger than a table: in pages, a dictionary and growing arrays.
 _DICTIONARY_BYTES = 256 << 10  # Building one takes some twenty times its size.
 # From this version on, Arrow can read UUID and JSON columns as such.
 _NEWER = {"arrow_extensions_enabled": True} if int(pyarrow.__version__.split(".")[0]) >= 21 else {}
@@ -108,14 +109,16 @@ def bounded_tables(
     if not stored.num_rows:
         return
     bands = _bands(parquet, stored, columns, room_bytes)
+    stored_row_bytes = max(stored.total_byte_size / stored.num_rows, 1)
+    probe_rows = min(int(_TABLE_BYTES / stored_row_bytes) + 1, _PROBE_ROWS)
     # Dictionary encoding hides the size in memory, so look at some rows too.
-    readers = (batches(_PROBE_ROWS, columns=band) for band in bands)
+    readers = (batches(probe_rows, columns=band) for band in bands)
     reader = next(readers) if len(bands) == 1 else None
     probe = next(reader) if reader else _side_by_side(list(map(next, readers)))
     if len(probe) == stored.num_rows:
         yield probe
         return
-    row_bytes = max(probe.nbytes / len(probe), stored.total_byte_size / stored.num_rows, 1)
+    row_bytes = max(probe.nbytes / len(probe), stored_row_bytes)
     usual_bytes = min(max(_COLUMN_BYTES * probe.num_columns, _TABLE_BYTES), _WIDE_TABLE_BYTES)
     rows, most = (
         min(int(size / row_bytes) + 1, _MAX_TABLE_ROWS)
@@ -124,6 +127,7 @@ def bounded_tables(
     if reader:  # Starting again would decompress the dictionaries and first pages twice.
         parquet.set_batch_size(rows)
         yield probe
+        del probe
         yield from reader
         return
     for table in _rejoined(batches(most, columns=band) for band in bands):
@@ -136,9 +140,15 @@ def _open_bytes(stored: Any) -> int:
     return sum(min(_COLUMN_COPIES * size, _MAX_COLUMN_BYTES) for size in sizes)
 
 
-def reading_bytes(file: InputFile) -> int:
+def reading_bytes(file: InputFile, room_bytes: int) -> int:
+    """Return what its open columns take of `room_bytes`, and what large rows add to that."""
     with _opened(file) as parquet:
-        return _open_bytes(parquet.metadata.row_group(0)) if parquet.num_row_groups else 0
+        if not parquet.num_row_groups:
+            return 0
+        stored = parquet.metadata.row_group(0)
+        row_bytes: int = stored.total_byte_size // max(stored.num_rows, 1)
+        large_bytes = _ROW_COPIES * row_bytes if row_bytes > _TABLE_BYTES else 0
+        return min(_open_bytes(stored), room_bytes) + large_bytes
 
 
 def _bands(parquet: Any, stored: Any, columns: list[str] | None, room: int | None) -> list[Any]:

@@ -120,4 +120,4 @@ def _set_room(tables: Sequence[InputFile], most_bytes: int) -> int:
     for file in tables:
         file.room_bytes = room_bytes
     plain = _largest([file for file in tables if file.is_plain])
-    return min(max(map(reading_bytes, plain), default=room_bytes), room_bytes)
+    return max((reading_bytes(file, room_bytes) for file in plain), default=room_bytes)

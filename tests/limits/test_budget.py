@@ -164,6 +164,14 @@ print(sum(len(value) > {4 * MIB - 16} for _, value in {call}))"""
     assert within(64 * max(workers, 1), workers, code) == "48\n"
 
 
+def test_parquet_rows_of_several_mebibytes_fit(within, inputs, tmp_path):
+    rows = (inputs / "huge").read_bytes().splitlines()
+    table = pa.table({"k": [row[:8] for row in rows], "v": rows})
+    pq.write_table(table, path := tmp_path / "out.given.parquet", write_batch_size=1)
+    code = f'count(fs.sort(fs.read("{path}"), "k", output=out + ".parquet", **settings))'
+    assert within(128, 0, code) == "48\n"
+
+
 def test_the_sort_command_makes_room_for_long_lines(within, inputs, tmp_path):
     within(128, 0, 'command("sort", "huge", "-o", out, "-T", tmp, "-S128M", "--parallel=2")')
     with open(inputs / "huge", "rb") as given, open(tmp_path / "out", "rb") as made:
