@@ -1,13 +1,13 @@
 """The map side of the engine backends: places records by an engine's rules, in blocks."""
 
 cimport cython
-from cpython.object cimport Py_LT, PyObject_RichCompareBool
+from cpython.object cimport Py_LT, Py_TYPE, PyObject_RichCompareBool
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport INT64_MAX, uint8_t, uint64_t
 
 from fastshuffle._core.keys cimport put_key
 from fastshuffle._core.native cimport *
-from fastshuffle._core.scalars cimport contents, slice_of
+from fastshuffle._core.scalars cimport *
 
 from operator import index
 
@@ -18,6 +18,8 @@ cdef extern from "partition.h":
 
 cdef enum:
     FIRST_BATCH_RECORDS = 64
+    MAX_HIDDEN_DEPTH = 8
+    MAX_HIDDEN_ITEMS = 64
     MAX_REMEMBERED_KEYS = 1 << 15
     MAX_REMEMBERED_HASHES = 1 << 20
 
@@ -130,6 +132,22 @@ cdef class ByEncoding(Placement):
         return fs_partition_hash(contents(&self.encoded)) % <uint64_t>self.partitions
 
 
+cdef bint hide_from_collector(object item, int depth) noexcept:
+    """Untrack tuples that can be in no cycle. Return whether `item` is such, or is no container.
+
+    The collector would do so itself, but only after held records had set off full collections.
+    """
+    cdef Py_ssize_t at
+    if type(item) is not tuple or depth == MAX_HIDDEN_DEPTH or len(<tuple>item) > MAX_HIDDEN_ITEMS:
+        return not PyType_IS_GC(Py_TYPE(item))
+    if PyObject_GC_IsTracked(item):
+        for at in range(len(<tuple>item)):
+            if not hide_from_collector((<tuple>item)[at], depth + 1):
+                return False
+        PyObject_GC_UnTrack(<void *>item)
+    return True
+
+
 def scatter(
     pairs, Placement placement not None, dumps, Py_ssize_t batch_bytes, *,
     bint share_keys=False, bint flat=True,
@@ -161,6 +179,8 @@ def scatter(
             if bucket is None:
                 bucket = buckets[partition] = []
                 used.append(partition)
+            hide_from_collector(key, 0)
+            hide_from_collector(value, 0)
             if flat:
                 bucket.append(key)
                 bucket.append(value)

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_AsTuple, PyList_New, PyList_SET_ITEM
-from cpython.object cimport Py_TYPE, PyTypeObject
+from cpython.object cimport Py_TYPE
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
 from libc.math cimport INFINITY
@@ -17,12 +17,6 @@ from fastshuffle._core.times cimport date_of, datetime_of, timedelta_of
 
 from fastshuffle._core.rows import Row
 from fastshuffle.errors import ShuffleError
-
-cdef extern from "Python.h":
-    bint PyType_IS_GC(PyTypeObject *)
-    bint PyObject_GC_IsTracked(object)
-    void PyObject_GC_Track(void *)
-    void PyObject_GC_UnTrack(void *)
 
 cdef enum:
     # A named tuple or a desc takes two levels here for one of the encoder's.

@@ -2,7 +2,7 @@
 
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize, PyBytes_GET_SIZE
 from cpython.exc cimport PyErr_NoMemory
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from cpython.unicode cimport PyUnicode_DecodeUTF8
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
@@ -15,6 +15,10 @@ cdef extern from "Python.h":
     object PyUnicode_New(Py_ssize_t, unsigned)
     bytes PyUnicode_AsEncodedString(object, const char *, const char *)
     long long PyLong_AsLongLongAndOverflow(object, int *) except? -1
+    bint PyType_IS_GC(PyTypeObject *)
+    bint PyObject_GC_IsTracked(object)
+    void PyObject_GC_Track(void *)
+    void PyObject_GC_UnTrack(void *)
 
 cdef extern from *:
     """
