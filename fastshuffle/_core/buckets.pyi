@@ -24,13 +24,13 @@ class ByEncoding(Placement):
     def __init__(self, partitions: int, fallback: Callable[[Any], int], /) -> None: ...
 
 def scatter(
-    pairs: Iterable[Any],
+    items: Iterable[Any],
     placement: Placement,
     dumps: Callable[[list[Any]], bytes] | None,
     batch_bytes: int,
     *,
     share_keys: bool = False,
-    flat: bool = True,
+    shape: str = "flat",
 ) -> Iterator[tuple[int, Any]]: ...
 def keyed(items: Iterable[Any], function: Callable[[Any], Any]) -> Iterator[tuple[Any, Any]]: ...
 def first_two(items: Iterable[Any]) -> Iterator[tuple[Any, Any]]: ...

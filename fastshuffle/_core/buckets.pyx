@@ -149,22 +149,25 @@ cdef bint hide_from_collector(object item, int depth) noexcept:
 
 
 def scatter(
-    pairs, Placement placement not None, dumps, Py_ssize_t batch_bytes, *,
-    bint share_keys=False, bint flat=True,
+    items, Placement placement not None, dumps, Py_ssize_t batch_bytes, *,
+    bint share_keys=False, str shape="flat",
 ):
     """Yield (partition, block), holding records worth about `batch_bytes` of blocks at a time.
 
-    A block is `dumps` of a list: of keys and values in turn if `flat`, or else of pairs. Without
-    `dumps` it is that list. With `share_keys`, the first of equal keys may stand for the others,
-    so that it is placed and pickled once.
+    A block is `dumps` of a list, or without `dumps` that list. Its `shape` is "pairs", "flat" for
+    keys and values in turn, or "keys" if the items are just keys. With `share_keys`, the first of
+    equal keys may stand for the others, so that it is placed and pickled once.
     """
     cdef Py_ssize_t partition, size, held = 0, hits = 0
     cdef Py_ssize_t limit = -1 if dumps is None else FIRST_BATCH_RECORDS
     cdef list bucket, buckets = [None] * placement.partitions, used = []
     cdef dict seen = {} if share_keys else None
-    pairs = iter(pairs)
+    cdef bint paired = shape == "pairs", has_values = shape != "keys"
+    items, value = iter(items), None
     while True:
-        for key, value in pairs:
+        for key in items:
+            if has_values:
+                key, value = key
             if seen is None:
                 partition = placement.of(key)
             elif (known := seen.get(key)) is not None:
@@ -181,11 +184,9 @@ def scatter(
                 used.append(partition)
             hide_from_collector(key, 0)
             hide_from_collector(value, 0)
-            if flat:
-                bucket.append(key)
+            bucket.append((key, value) if paired else key)
+            if has_values and not paired:
                 bucket.append(value)
-            else:
-                bucket.append((key, value))
             held += 1
             if held == limit:
                 break

@@ -16,16 +16,8 @@ from fastshuffle._core.keys cimport desc
 import_datetime()
 
 cdef enum:
-    # With more keys, sorting beats a dict of lists, which the garbage collector keeps visiting.
-    MAX_TABLE_KEYS = 1 << 15
     ENTRY_VALUES = 256
-    FIRST_CHECK_RECORDS = 16
-    MAX_CHECK_RECORDS = 2048
     MAX_KEY_DEPTH = 16
-
-
-cdef inline Py_ssize_t next_check(Py_ssize_t records) noexcept:
-    return records + min(max(records, FIRST_CHECK_RECORDS), MAX_CHECK_RECORDS)
 
 
 def overflow(batches, list tables not None, gauge):
@@ -233,15 +225,14 @@ def fold(pairs, merge, gauge):
 def fold_partly(pairs, create, merge, gauge):
     """Yield each key's `create(first value)`, merged with some of the rest, and so on in order.
 
-    A dict that has outgrown the cache costs more than it saves unless keys repeat, so it must
-    earn its growth with hits. Keys that find no room go straight through.
+    Keys that find no room in the dict go straight through.
     """
     cdef Py_ssize_t records = 0, hits = 0, check = next_check(0)
     cdef dict table = roomy_table()
     for key, value in pairs:
         if fold_into(table, key, value, merge):
             hits += 1
-        elif len(table) < MAX_TABLE_KEYS + 2 * hits:
+        elif has_earned_room(len(table), hits):
             table[key] = value if create is None else create(value)
         else:
             yield key, value if create is None else create(value)

@@ -9,12 +9,12 @@ import resource
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, repeat, starmap
 from operator import itemgetter
 from typing import Any
 
 import fastshuffle as fs
-from fastshuffle._core import tables
+from fastshuffle._core import distinct, tables
 from fastshuffle.config import Config
 
 Pairs = Iterator[tuple[Any, Any]]
@@ -116,6 +116,25 @@ class Task:
             else:
                 batches = ((0, table.items()) for table, _ in chain([(first, False)], folds))
                 yield tables.folded(self.group(batches), merge)
+
+        return chain.from_iterable(stages())
+
+    def thin(self, keys: Iterable[Any]) -> Iterator[Any]:
+        """Drop repeats as far as that pays and fits."""
+        return distinct.thinned(keys, self._gauge())
+
+    def distinct(self, batches: Iterable[list[Any]]) -> Iterator[Any]:
+        """Give the first of each key."""
+
+        def stages() -> Iterator[Iterable[Any]]:
+            rest, gauge = iter(batches), self._gauge()
+            seen: set[Any] = set()
+            for keys in rest:
+                yield distinct.admit(seen, keys)
+                if gauge(len(seen), len(seen)):
+                    given = zip(starmap(seen.pop, repeat((), len(seen))), repeat(False))
+                    are_new = chain(given, zip(chain.from_iterable(rest), repeat(True)))
+                    yield map(itemgetter(0), filter(itemgetter(1), self.fold(are_new, None)))
 
         return chain.from_iterable(stages())
 

@@ -24,6 +24,8 @@ __all__ = ["install", "uninstall"]
 RDD = Any
 
 _DEFAULT_PARALLELISM = "spark.default.parallelism"
+# Up to here, a map in the JVM keeps a stream open for each partition.
+_MAX_OPEN_PARTITIONS = 200
 _SAMPLES_PER_PARTITION = 20.0
 # Sampling without a count sends the driver a whole sample from each partition.
 _MAX_SAMPLE_CANDIDATES = 100_000
@@ -74,8 +76,13 @@ def _exchange(
     with pyspark.core.rdd.SCCallSiteSync(context):
         pairs = jvm.PairwiseRDD(_union(sources).rdd()).asJavaPairRDD()
         placed = jvm.PythonPartitioner(partitioner.numPartitions, id(partitioner.partitionFunc))
-    delivered = jvm.PythonRDD.valueOfPair(pairs.partitionBy(placed))
-    return _blocks(context, delivered, partitioner, deserializer)
+    shuffled = pairs.partitionBy(placed)
+    if partitioner.numPartitions <= _MAX_OPEN_PARTITIONS:
+        # Spark would set up a Kryo for each partition of each map, which costs more than the
+        # blocks do. The resets keep a stream from holding on to them.
+        settings = jvm.SparkConf(False).set("spark.serializer.objectStreamReset", "1")
+        shuffled.rdd().setSerializer(jvm.org.apache.spark.serializer.JavaSerializer(settings))
+    return _blocks(context, jvm.PythonRDD.valueOfPair(shuffled), partitioner, deserializer)
 
 
 def _placed_pairs(
@@ -97,7 +104,7 @@ def _partition_by(
     stage = _stage(config, rdd)
     # Spark's own format, since JVM methods may be given this RDD.
     deserializer = pyspark.serializers.BatchedSerializer(stage.serializer)
-    send = partial(stage.send, partitioner, iter, side=None)
+    send = partial(stage.send, partitioner, iter, side=None, shape="pairs")
     return _exchange([(rdd, send)], partitioner, deserializer)
 
 
@@ -115,8 +122,8 @@ def _combine_by_key(
     config: Config,
     rdd: RDD,
     createCombiner: Function | None,
-    mergeValue: Function | None,
-    mergeCombiners: Function | None,
+    mergeValue: Function,
+    mergeCombiners: Function,
     numPartitions: int | None = None,
     partitionFunc: Function | None = None,
 ) -> RDD:
@@ -138,9 +145,9 @@ def _reduce_by_key(
 
 
 def _distinct(config: Config, rdd: RDD, numPartitions: int | None = None) -> RDD:
-    pairs = rdd.mapPartitions(tasks.as_keys)
-    firsts = _combine_by_key(config, pairs, None, None, None, numPartitions)
-    return firsts.mapPartitions(partial(map, itemgetter(0)))
+    stage, partitioner = _stage(config, rdd), _partitioner(rdd, numPartitions, None)
+    send = partial(stage.send, partitioner, stage.thin, side=None, shape="keys")
+    return _exchange([(rdd, send)], partitioner).mapPartitions(stage.distinct)
 
 
 def _cogrouped(config: Config, rdds: Sequence[RDD], partitions: int | None, shape: Function) -> RDD:

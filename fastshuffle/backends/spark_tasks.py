@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import Any
 
 import pyspark
@@ -69,6 +69,7 @@ class Stage:
         *,
         side: int | None = 0,
         share_keys: bool = False,
+        shape: str = "flat",
     ) -> Iterator[bytes]:
         """Yield partition numbers and blocks in turn. Without `side`, blocks are Spark's kind."""
         blocks = buckets.scatter(
@@ -77,7 +78,7 @@ class Stage:
             self.serializer.dumps,
             self._task().batch_bytes(partitioner.numPartitions),
             share_keys=share_keys,
-            flat=side is not None,
+            shape=shape,
         )
         for partition, block in blocks:
             yield pack_long(partition)
@@ -102,13 +103,17 @@ class Stage:
     def cogroup(self, sides: int, shape: Function, batches: Batches) -> Any:
         return shape(self._task().group(batches, sides))
 
-    def fold_partly(
-        self, create: Function | None, merge: Function | None, pairs: Iterable[Any]
-    ) -> Pairs:
+    def fold_partly(self, create: Function | None, merge: Function, pairs: Iterable[Any]) -> Pairs:
         return self._task().fold_partly(pairs, create, merge)
 
-    def fold(self, merge: Function | None, pairs: Iterable[Any]) -> Pairs:
+    def fold(self, merge: Function, pairs: Iterable[Any]) -> Pairs:
         return self._task().fold(pairs, merge)
+
+    def thin(self, keys: Iterable[Any]) -> Iterator[Any]:
+        return self._task().thin(keys)
+
+    def distinct(self, blocks: Iterable[bytes]) -> Iterator[Any]:
+        return self._task().distinct(map(self.serializer.loads, blocks))
 
     def sort(self, key: Function | None, ascending: bool, items: Iterable[Any]) -> Iterator[Any]:
         task = self._task()
@@ -138,10 +143,6 @@ def _placement(partitions: int, function: Function) -> buckets.Placement:
 
 def of_key(keyfunc: Function | None) -> Function | None:
     return None if keyfunc is None else lambda pair: keyfunc(pair[0])
-
-
-def as_keys(items: Iterable[Any]) -> Pairs:
-    return zip(items, repeat(None))
 
 
 def sample(

@@ -99,6 +99,16 @@ def test_folds_merge_in_order(task):
     assert dict(task.fold(pairs, None)) == {key: texts[0] for key, (texts,) in expected.items()}
 
 
+@pytest.mark.parametrize("key_count", [10, 60_000])
+def test_distinct_gives_the_first_of_each_key(task, key_count):
+    rng = random.Random(3)
+    keys = [rng.choice([int, float, str])(rng.randrange(key_count)) for _ in range(100_000)]
+    thinned = list(task.thin(keys))
+    assert len(thinned) < len(keys)
+    batches = (thinned[start : start + 1000] for start in range(0, len(thinned), 1000))
+    assert sorted(map(repr, task.distinct(batches))) == sorted(map(repr, dict.fromkeys(keys)))
+
+
 def test_a_partial_fold_grows_only_where_keys_repeat():
     task, rng = Task(Config(memory="256MB")), random.Random(2)
     taken = count()
