@@ -248,3 +248,17 @@ fs_status fs_column_encode(fs_column_encoder *self, size_t *row, size_t end, fs_
         return stage_integers(self, FS_FORM_ADDEND, row, end, stage);
     return stage_rows(self, row, end, stage);
 }
+
+bool fs_column_integer_rows(const fs_column_encoder *self, size_t count, fs_integer_rows *rows) {
+    if (!are_integers(self->keys) || self->reverse ||
+        (self->form != FS_FORM_ADDEND && self->form != FS_FORM_ONE))
+        return false;
+    const uint8_t *keys = self->keys.columns->data;
+    if (are_integers(self->values))
+        *rows = (fs_integer_rows){keys, self->values.columns->data, 8, count};
+    else if (!self->values.count && self->constant.data[0] == FS_VALUE_INT + 8)
+        *rows = (fs_integer_rows){keys, self->constant.data + 1, 0, count};
+    else
+        return false;
+    return true;
+}

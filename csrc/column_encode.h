@@ -3,6 +3,7 @@
 #define FS_COLUMN_ENCODE_H
 #include "column.h"
 #include "stage.h"
+#include "sums.h"
 #include "value.h"
 
 typedef struct {
@@ -16,4 +17,7 @@ typedef struct {
 /* Stages rows from `*row` on, until `end` or a full stage, and advances `*row`.
  * FS_UNSUPPORTED means that row `*row` needs the encoder of objects. */
 fs_status fs_column_encode(fs_column_encoder *encoder, size_t *row, size_t end, fs_stage *stage);
+
+/* Gives the first `count` rows as they lie, if they are integer addends with integer keys. */
+bool fs_column_integer_rows(const fs_column_encoder *encoder, size_t count, fs_integer_rows *rows);
 #endif

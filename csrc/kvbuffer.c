@@ -4,7 +4,7 @@
 /* The table pays for itself once it removes about one record in five (bench/micro, collect). */
 #define USEFUL_FOLD_RATIO 4
 #define FILLS_BETWEEN_TRIALS 8
-#define LOOKAHEAD_RECORDS 16
+#define LOOKAHEAD_RECORDS 48
 
 static void open_region(fs_kvbuffer *self, uint8_t *begin, fs_entry *end) {
     self->open.data = begin;

@@ -35,6 +35,13 @@ def write_repeated_pairs(file: BinaryIO, size: int, rng: np.random.Generator) ->
     np.save(file, np.stack([keys, rng.integers(10**6, size=size)]))
 
 
+def write_scattered_pairs(file: BinaryIO, size: int, rng: np.random.Generator) -> None:
+    """The same, but with keys from all over 64 bits."""
+    keys = rng.choice(rng.integers(-(2**63), 2**63, max(1, size // 6)), size)
+    np.save(file, np.stack([keys, rng.integers(10**6, size=size)]))
+
+
 ROWS = Input("rows.pickle", write_rows, 3_000_000)
 DISTINCT_PAIRS = Input("distinct_pairs.npy", write_distinct_pairs, 30_000_000)
 REPEATED_PAIRS = Input("repeated_pairs.npy", write_repeated_pairs, 30_000_000)
+SCATTERED_PAIRS = Input("scattered_pairs.npy", write_scattered_pairs, 30_000_000)

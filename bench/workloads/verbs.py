@@ -1,13 +1,14 @@
 """One call on Python rows or NumPy columns."""
 
-from bench.datasets.tables import DISTINCT_PAIRS, REPEATED_PAIRS, ROWS
+from bench.datasets.tables import DISTINCT_PAIRS, REPEATED_PAIRS, ROWS, SCATTERED_PAIRS
 from bench.inputs import Input
 from bench.workload import Speedup, Workload, script
 
 
-def columns(operation: str, summary: str, pairs: Input) -> Workload:
+def columns(name: str, summary: str, pairs: Input) -> Workload:
+    operation = name.partition("-")[0]
     return Workload(
-        f"columns-{operation}",
+        f"columns-{name}",
         summary,
         pairs,
         ours=script("fastshuffle", "columns.ours", operation, memory_mib=2048),
@@ -32,4 +33,5 @@ WORKLOADS = [
     ),
     columns("sort", "30 million int64 pairs sorted", DISTINCT_PAIRS),
     columns("sum", "30 million int64 pairs summed over 5 million keys, in order", REPEATED_PAIRS),
+    columns("sum-scattered", "the same, with keys from all over 64 bits", SCATTERED_PAIRS),
 ]

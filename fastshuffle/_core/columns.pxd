@@ -2,7 +2,7 @@ from libc.stdint cimport int64_t, uint8_t
 
 from fastshuffle._core.collector cimport Collector
 from fastshuffle._core.encoder cimport Form
-from fastshuffle._core.native cimport fs_bytes, fs_slice, fs_stage, fs_status
+from fastshuffle._core.native cimport fs_bytes, fs_integer_rows, fs_slice, fs_stage, fs_status
 
 cdef extern from "column.h" nogil:
     ctypedef struct fs_column:
@@ -29,6 +29,7 @@ cdef extern from "column_encode.h" nogil:
         fs_bytes *spare
 
     fs_status fs_column_encode(fs_column_encoder *, size_t *row, size_t end, fs_stage *)
+    bint fs_column_integer_rows(const fs_column_encoder *, size_t count, fs_integer_rows *)
 
 
 cdef class RowAdder:

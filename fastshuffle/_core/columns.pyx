@@ -115,6 +115,11 @@ cdef class RowAdder:
         """Add rows up to the first that must go as objects. Return how many were added."""
         cdef size_t row = 0
         cdef fs_status status = FS_OK if self._encoder.keys.count else FS_UNSUPPORTED
+        cdef fs_integer_rows integers
+        if not self._collector._stage.count and fs_column_integer_rows(
+            &self._encoder, rows, &integers
+        ):
+            row = self._collector._buffer.add_integers(integers)
         self._is_staging = True
         while row < rows and not status:
             status = fs_column_encode(&self._encoder, &row, rows, &self._collector._stage)

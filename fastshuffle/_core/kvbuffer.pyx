@@ -66,9 +66,12 @@ cdef class KVBuffer:
         if fs_kvbuffer_init(&self.c, options):
             raise MemoryError(f"cannot reserve a sort buffer of {size_bytes} bytes")
         self._usual_bytes = max(LARGE_RECORD_BYTES, size_bytes // 256)
+        # They come first or not at all, so they may take the room of the other table.
+        self._sums.max_bytes = size_bytes // 3
 
     def __dealloc__(self):
         fs_kvbuffer_free(&self.c)
+        fs_sums_free(&self._sums)
 
     def make_room(self):
         """Release the sealed region if there is one, or else seal one."""
@@ -98,7 +101,9 @@ cdef class KVBuffer:
         self, const fs_record *records, const uint32_t *partitions, size_t count
     ) except -1 nogil:
         """The arguments are those of fs_kvbuffer_add. Takes the GIL only to make room."""
-        cdef size_t index, taken, size = 0
+        cdef size_t index, size = 0
+        if self._sums.max_bytes or self._sums.rows:
+            self._add_sums()
         for index in range(count):
             size += fs_record_bytes(records[index])
         if size > self._usual_bytes:
@@ -106,6 +111,29 @@ cdef class KVBuffer:
                 self._meet(records, count)
         self.added_records += count
         self.added_bytes += size
+        return self._store(records, partitions, count)
+
+    cdef size_t add_integers(self, fs_integer_rows rows) noexcept nogil:
+        """Sum as many as can be summed without becoming records. Any `add` ends that for good."""
+        return fs_sums_add(&self._sums, rows)
+
+    cdef int _add_sums(self) except -1 nogil:
+        cdef fs_sums_batch batch
+        cdef size_t count
+        batch.next_slot, self.c.all_new = 0, True
+        while count := fs_sums_take(&self._sums, &batch):
+            self._store(batch.records, NULL, count)
+        self.c.all_new = False
+        self.added_records += self._sums.rows
+        self.added_bytes += self._sums.row_bytes
+        self.c.folded += self._sums.rows - self._sums.used
+        fs_sums_free(&self._sums)
+        return 0
+
+    cdef int _store(
+        self, const fs_record *records, const uint32_t *partitions, size_t count
+    ) except -1 nogil:
+        cdef size_t taken
         while count:
             if fs_kvbuffer_add(&self.c, records, partitions, count, &taken):
                 with gil:

@@ -318,6 +318,24 @@ cdef extern from "kvbuffer.h" nogil:
     void fs_kvbuffer_drop_table(fs_kvbuffer *)
     void fs_kvbuffer_free(fs_kvbuffer *)
 
+cdef extern from "sums.h" nogil:
+    ctypedef struct fs_sums:
+        size_t max_bytes
+        size_t used
+        uint64_t rows
+        uint64_t row_bytes
+
+    ctypedef struct fs_integer_rows:
+        pass
+
+    ctypedef struct fs_sums_batch:
+        fs_record *records
+        size_t next_slot
+
+    size_t fs_sums_add(fs_sums *, fs_integer_rows)
+    size_t fs_sums_take(const fs_sums *, fs_sums_batch *)
+    void fs_sums_free(fs_sums *)
+
 cdef extern from "spill.h" nogil:
     ctypedef struct fs_spill:
         pass

@@ -5,8 +5,7 @@ from itertools import chain, islice, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from fastshuffle._core.collector import Bulk, Collector
-from fastshuffle._core.columns import Fields, Kind, add_rows
-from fastshuffle._core.dense import add_sums
+from fastshuffle._core.columns import Fields, add_rows
 from fastshuffle._core.flat import Flat
 from fastshuffle.errors import RecordError
 
@@ -77,17 +76,6 @@ class _Side(NamedTuple):
             return None
         return Fields(buffers, self.compound, len(self.columns[0]))
 
-    def integers(self) -> Any:
-        """Return the bytes of int64s, if that is what it holds: of just one for a constant."""
-        if not self.columns:
-            fits = type(self.constant) is int and self.constant.bit_length() < 64
-            return self.constant.to_bytes(8, "little", signed=True) if fits else None
-        column = self.columns[0]
-        if self.compound or column.type is None or column.type.kind != Kind.INT:
-            return None
-        buffers = column.buffers()
-        return buffers.data if buffers and buffers.missing is None else None
-
     def types(self) -> "FieldTypes | None":
         types = [column.type for column in self.columns]
         if not types or None in types:
@@ -148,9 +136,7 @@ class Columns(Bulk):
         return Columns(self._keys.part(start, stop), self._values.part(start, stop))
 
     def add_to(self, collector: Collector) -> None:
-        integers = ((chunk._keys.integers(), chunk._values.integers()) for chunk in self._chunks())
-        summed = add_sums(collector, integers, self._rows)
-        for chunk in self.part(summed, self._rows)._chunks():
+        for chunk in self._chunks():
             keys, values = chunk._keys.fields(), chunk._values.fields()
             if keys and (values or not chunk._values.columns):
                 added = add_rows(collector, keys, values, chunk._values.constant)

@@ -1,4 +1,4 @@
-"""Sums by integer keys that lie close together, against the way of objects."""
+"""Integers that are summed straight from their arrays, against the way of objects."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,15 +8,11 @@ import fastshuffle as fs
 
 ROWS = 300_000
 TOP = 2**63 - 1
+UNSPREAD = np.uint64(pow(0x9E3779B97F4A7C15, -1, 2**64))
 
 
 def numbers(low, high, dtype="i8"):
     return np.random.default_rng(1).integers(low, high, ROWS, endpoint=True).astype(dtype)
-
-
-def changed(array, row, cell):
-    array[row] = cell
-    return array
 
 
 SMALL = numbers(-1000, 1000)[::-1]
@@ -31,7 +27,8 @@ CASES = {
     "ascending": (np.arange(ROWS), SMALL),
     "descending": (-np.arange(ROWS), SMALL),
     "at both ends of 64 bits": (numbers(-50, 50) + TOP, SMALL),
-    "a stray key": (changed(numbers(0, 5000), 100_000, -(10**15)), SMALL),
+    "scattered": (numbers(-TOP, TOP)[numbers(0, 50_000)], SMALL),
+    "with one hash after another": ((numbers(0, 50_000, "u8") * UNSPREAD).view("i8"), SMALL),
     "an overflow": (numbers(0, 5000), numbers(0, TOP // 20)),
     "a missing key": (pa.array(numbers(0, 5000), mask=np.arange(ROWS) == 200_000), SMALL),
     "tuples": ((numbers(0, 5000),), SMALL),
@@ -39,7 +36,7 @@ CASES = {
 COUNTERS = ["MAP_INPUT_RECORDS", "MAP_OUTPUT_RECORDS", "MAP_OUTPUT_BYTES", "REDUCE_INPUT_GROUPS"]
 
 
-@pytest.mark.parametrize("settings", [{"workers": 0}, {"workers": 2, "sort_buffer": "64KB"}])
+@pytest.mark.parametrize("settings", [{"workers": 0}, {"workers": 2, "sort_buffer": "512KB"}])
 @pytest.mark.parametrize("op", ["sum", "count"])
 @pytest.mark.parametrize("case", CASES)
 def test_the_records_and_counters_are_those_of_objects(case, op, settings, scratch):
@@ -54,17 +51,13 @@ def test_the_records_and_counters_are_those_of_objects(case, op, settings, scrat
         ]
 
 
-def test_keys_too_many_for_the_buffer_are_summed_before_it(scratch):
-    columns = fs.Columns(numbers(0, 9999), SMALL)
-    with fs.reduce(columns, "sum", workers=0, sort_buffer="64KB", tmp=scratch) as result:
-        assert result.counters["SPILLED_RECORDS"] <= 3 * 10_000
-
-
-def test_a_writer_takes_sums_between_other_records(tmp_path):
+@pytest.mark.parametrize("floats_first", [True, False])
+def test_a_writer_keeps_the_first_spelling_of_a_key(tmp_path, floats_first):
     with fs.Writer(tmp_path / "map", 3, combiner="sum") as writer:
-        writer.add(1.0, 5)
+        writer.extend([(1.0, 0)] * floats_first)
         for _ in range(2):
             writer.extend(fs.Columns(np.arange(ROWS) % 3, 1))
-        writer.add(2, 0.5)
+            writer.add(2.0, 0.5)
     pairs = [pair for number in range(3) for pair in fs.Reader([writer.output], number)]
-    assert repr(sorted(pairs)) == "[(0, 200000), (1.0, 200005), (2, 200000.5)]"
+    expected = [(0, 200_000), (1.0 if floats_first else 1, 200_000), (2, 200_001.0)]
+    assert repr(sorted(pairs)) == repr(expected)
