@@ -17,7 +17,7 @@ cdef extern from "partition.h":
     uint64_t fs_partition_hash(fs_slice key)
 
 cdef enum:
-    FIRST_BATCH_RECORDS = 64
+    FIRST_BATCH_RECORDS = 4
     MAX_HIDDEN_DEPTH = 8
     MAX_HIDDEN_ITEMS = 64
     MAX_REMEMBERED_KEYS = 1 << 15
@@ -216,8 +216,8 @@ def first_two(items):
         yield item if type(item) is tuple and len(<tuple>item) == 2 else (item[0], item[1])
 
 
-def sample_candidates(items, draw, double wanted, Py_ssize_t known_total):
-    """Count `items`, and list (draw(), item) for those that may be in a sample of a larger whole.
+def sample_candidates(items, key, draw, double wanted, Py_ssize_t known_total):
+    """Count `items`, and list (draw(), key(item)) for those that a larger whole's sample may hold.
 
     That sample is of the items whose draw is below `wanted` over the size of the whole, which
     is at least `known_total` and at least this count.
@@ -229,7 +229,7 @@ def sample_candidates(items, draw, double wanted, Py_ssize_t known_total):
         count += 1
         drawn = draw()
         if drawn < wanted / max(count, known_total):
-            kept.append((drawn, item))
+            kept.append((drawn, key(item)))
     return count, [each for each in kept if each[0] < wanted / max(count, known_total)]
 
 

@@ -17,6 +17,8 @@ import_datetime()
 
 cdef enum:
     ENTRY_VALUES = 256
+    MIN_ENTRIES = 32  # For each fill of the tables, so that an entry is a small share of memory.
+    LISTED_BYTES = 4 * 1024 * 1024
     MAX_KEY_DEPTH = 16
 
 
@@ -44,21 +46,21 @@ def overflow(batches, list tables not None, gauge):
             if held == check and gauge is not None:
                 direct = len(table) > MAX_TABLE_KEYS
                 if direct or gauge(held, held):
-                    yield from drain(tables)
+                    yield from drain(tables, held)
                     overflowed, held = True, 0
                 check = next_check(held)
     if overflowed:
-        yield from drain(tables)
+        yield from drain(tables, held)
 
 
-def drain(list tables not None):
-    cdef Py_ssize_t start
+def drain(list tables not None, Py_ssize_t held):
+    cdef Py_ssize_t start, step = min(held // MIN_ENTRIES + 1, <Py_ssize_t>ENTRY_VALUES)
     cdef list values
     for side, table in enumerate(tables):
         for key, values in (<dict>table).items():
             hashed = steady_hash(key, False)
-            for start in range(0, len(values), ENTRY_VALUES):
-                yield hashed, (key, ~side, values[start : start + ENTRY_VALUES])
+            for start in range(0, len(values), step):
+                yield hashed, (key, ~side, values[start : start + step])
         table.clear()
 
 
@@ -114,10 +116,12 @@ cdef list stored_groups(object entries, Py_ssize_t sides):
             found[~side] += len(value)
         else:
             found[side] += 1
+    total = sum(map(sum, counts.values()))
+    most = min(total * LISTED_BYTES // (entries.run.output.value_bytes + 1), ENTRY_VALUES)
     for key, found in counts.items():
         stored = [StoredValues(entries, key, side, found[side]) for side in range(sides)]
         # A join reads one side again for each value of the other.
-        few = [list(values) if len(values) <= ENTRY_VALUES else values for values in stored]
+        few = [list(values) if len(values) <= max(most, 1) else values for values in stored]
         groups.append((key, few))
     return groups
 

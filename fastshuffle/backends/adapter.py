@@ -50,16 +50,18 @@ class _Gauge:
         self._max_entries = memory_bytes // _RECORD_BYTES
         self._max_records = sys.maxsize
         self._allowed_bytes, self._meter = memory_bytes // 2, meter
-        self._start_bytes = 0
+        self._start_bytes = self._full_bytes = 0
 
     def __call__(self, entries: int, records: int) -> bool:
         used_bytes = self._meter()
         self._start_bytes = self._start_bytes or used_bytes
         if used_bytes - self._start_bytes >= self._allowed_bytes:
             # Freed objects rarely shrink a process, so from now on go by what it took to fill it.
-            self._max_records = max(records, _MIN_TABLE_RECORDS)
+            self._max_records, self._full_bytes = records, used_bytes
         elif entries < self._max_entries and records < self._max_records:
             return False
+        elif records < _MIN_TABLE_RECORDS and used_bytes - self._full_bytes < _MIB:
+            self._max_records = records + 1  # So few may not have been what filled it.
         self._start_bytes = used_bytes
         return True
 
@@ -151,7 +153,7 @@ class Task:
             rest, gauge = iter(items), self._gauge()
             head: list[Any] = []
             while len(head) < _SMALL_SORT_RECORDS and not gauge(len(head), len(head)):
-                if not (more := list(islice(rest, len(head) + 16))):
+                if not (more := list(islice(rest, len(head) // 4 + 2))):
                     yield sorted(head, **options)
                     return
                 head += more

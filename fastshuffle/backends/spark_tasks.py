@@ -150,5 +150,4 @@ def sample(
 ) -> Iterator[tuple[int, list[tuple[float, Any]]]]:
     sampler = RDDSampler(False, 1.0, _SAMPLE_SEED)
     sampler.initRandomGenerator(partition)
-    count, kept = buckets.sample_candidates(items, sampler._random.random, wanted, known_total)
-    yield count, [(drawn, key(item)) for drawn, item in kept]
+    yield buckets.sample_candidates(items, key, sampler._random.random, wanted, known_total)

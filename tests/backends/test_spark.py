@@ -7,11 +7,15 @@ import shutil
 import socket
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cmp_to_key
+from itertools import product
 from operator import add
 from pathlib import Path
 
 import numpy
+import psutil
 import pyspark
 import pytest
 from engine_programs import KEYS, ORDERED_KEYS, concatenated, random_pairs
@@ -185,6 +189,54 @@ def test_spills_show_in_sparks_metrics(sc):
 def test_errors_fail_the_job(sc, program, message):
     with backend.install(), pytest.raises(Py4JJavaError, match=message):
         program(sc.parallelize([(1, 1), (1, 2)], 1)).collect()
+
+
+def worker_growth_mib(call, mark):
+    """Return what `call` does, and the most that a Python worker was above Spark's own daemon."""
+    most_bytes = 0
+    with ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(call)
+        while wait([outcome], 0.01).not_done:
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    if (daemon := process.parent()).environ().get("BUDGET_TEST") == mark:
+                        grown = process.memory_info().rss - daemon.memory_info().rss
+                        most_bytes = max(most_bytes, grown)
+    return outcome.result(), most_bytes / 2**20
+
+
+# Each takes pairs with distinct keys, and counts them again.
+LARGE_SHUFFLES = {
+    "many groups": lambda pairs: pairs.groupByKey(1).count(),
+    "one group": lambda pairs: (
+        pairs.map(lambda pair: (0, pair[1])).groupByKey(1).values().map(len).sum()
+    ),
+    "reduceByKey": lambda pairs: pairs.reduceByKey(max, 1).count(),
+    "sortByKey": lambda pairs: pairs.sortByKey(False, 2).count(),
+    "join": lambda pairs: pairs.join(pairs.mapValues(len), 1).count(),
+    "distinct": lambda pairs: pairs.values().distinct(1).count(),
+}
+
+
+QUICK = [("many groups", 1000), ("one group", 10**6), ("reduceByKey", 10**6), ("sortByKey", 10**6)]
+
+
+@pytest.mark.parametrize(
+    ("name", "width"),
+    [
+        pytest.param(*case, marks=[] if case in QUICK else [pytest.mark.long])
+        for case in product(LARGE_SHUFFLES, [100, 1000, 10**5, 10**6])
+    ],
+)
+def test_python_workers_keep_to_the_budget(sc, monkeypatch, name, width):
+    # Spark starts fresh workers for each environment.
+    monkeypatch.setitem(sc.environment, "BUDGET_TEST", mark := f"{name} {width}")
+    count = 150_000_000 // (width + 100)
+    pairs = sc.range(count, numSlices=1).map(lambda n: (n, str(n).ljust(width)))
+    with backend.install(memory="16MB"):
+        counted, grown_mib = worker_growth_mib(lambda: LARGE_SHUFFLES[name](pairs), mark)
+    assert counted == count
+    assert 0 < grown_mib < 16 + 50
 
 
 def test_an_engine_that_has_changed_is_left_alone(monkeypatch):
