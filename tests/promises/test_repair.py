@@ -9,6 +9,7 @@ from collections import Counter, deque, namedtuple
 
 import numpy as np
 import pytest
+from programs import run_within
 
 import fastshuffle as fs
 from fastshuffle.cli.main import main
@@ -220,3 +221,19 @@ def test_a_commit_on_a_cluster_spares_a_file_that_appeared_meanwhile(tmp_path):
     for _ in range(2):
         with pytest.raises(fs.OutputExistsError):
             output.commit_repeatably([], 1)
+
+
+def test_starting_over_keeps_to_the_budget(tmp_path, scratch):
+    code = """
+        import glob, os, sys, fastshuffle as fs
+
+        def key(number):
+            if number == 99_999 and not fs.task().attempt:
+                os.truncate(min(glob.glob(f"{tmp}/*/spill-*"), key=os.path.getmtime), 100)
+            return f"{number % 10:01000}"
+
+        tmp, output = sys.argv[1:]
+        result = fs.group(range(100_000), key, output=output, memory="80MB", tmp=tmp)
+        print(result.counters["RERUN_MAPS"])
+    """
+    assert run_within(80, tmp_path, code, scratch, tmp_path / "out.jsonl") == "1\n"
