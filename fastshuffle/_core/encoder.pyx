@@ -217,11 +217,17 @@ cdef class Encoder:
         self, fs_bytes *out, unsigned char tag, object items, object whole, int depth
     ) except -1:
         cdef Py_ssize_t index
+        cdef PyObject *item
         if depth >= MAX_DEPTH:
             return TOO_DEEP
         put_counted(out, tag, PyTuple_GET_SIZE(items))
         for index in range(PyTuple_GET_SIZE(items)):
-            if self._put(out, <object>PyTuple_GET_ITEM(items, index), whole, depth + 1):
+            item = PyTuple_GET_ITEM(items, index)
+            if type(<object>item) is str:  # The commonest kinds are worth sparing the call.
+                put_str(out, <object>item)
+            elif type(<object>item) is int:
+                put_int(out, <object>item)
+            elif self._put(out, <object>item, whole, depth + 1):
                 return TOO_DEEP
             if out.bytes > UNMEASURED_BYTES and self._outgrows(out, whole):
                 return TOO_DEEP

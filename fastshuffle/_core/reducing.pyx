@@ -2,8 +2,6 @@
 
 cimport cython
 from cpython.datetime cimport date, datetime, import_datetime
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport uint32_t
 from libc.stdlib cimport calloc
@@ -28,7 +26,6 @@ import_datetime()
 
 cdef extern from "Python.h":
     bint PyGen_CheckExact(object)
-    PyObject *PyIter_Next(object) except? NULL
 
 cdef enum:
     MAX_DEPTH = 32
@@ -143,8 +140,7 @@ cdef class Reduction(Source):
     cdef object _next_output(self, bint may_change_partition):
         """The next output, or END when the input, or else the partition, is over."""
         cdef Groups groups = self._groups
-        cdef PyObject *output
-        while not (output := PyIter_Next(self._outputs)):
+        while (output := next(self._outputs, END)) is END:
             self._calling = False
             if not groups.peek():
                 return END
@@ -158,9 +154,7 @@ cdef class Reduction(Source):
             values = groups.read_group()
             self._calling = True
             self._outputs = self._call(groups.key, values)
-        given = <object>output
-        Py_XDECREF(output)
-        return given
+        return output
 
     cdef int _add_note(self, error) except -1:
         if self._calling:
