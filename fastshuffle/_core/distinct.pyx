@@ -5,6 +5,8 @@ from cpython.set cimport PySet_Contains
 
 from fastshuffle._core.tables cimport has_earned_room, next_check
 
+from itertools import islice
+
 cdef extern from *:
     """
     #define fs_set_home(set, hash) \
@@ -18,23 +20,27 @@ cdef extern from *:
 
 cdef enum:
     GROUP_KEYS = 64
+    KEYS_BETWEEN_TRIALS = 1 << 19
 
 
 def thinned(keys, gauge):
-    """Yield `keys` without the repeats that a set worth keeping can spot."""
+    """Yield `keys` without the repeats that a set spots, while it spots enough to pay its way."""
     cdef Py_ssize_t hits = 0, check = next_check(0)
     cdef set seen = set()
+    keys = iter(keys)
     for key in keys:
         if PySet_Contains(seen, key):
             hits += 1
             continue
-        if has_earned_room(len(seen), hits):
-            seen.add(key)
-            if len(seen) == check:
-                if gauge(check, check):
-                    seen.clear()
-                check = next_check(len(seen))
         yield key
+        seen.add(key)
+        if not has_earned_room(len(seen), hits // 4):
+            seen, hits, check = set(), 0, next_check(0)
+            yield from islice(keys, KEYS_BETWEEN_TRIALS)
+        elif len(seen) == check:
+            if gauge(check, check):
+                seen, hits = set(), 0
+            check = next_check(len(seen))
 
 
 def admit(set seen not None, list keys not None):

@@ -26,6 +26,7 @@ RDD = Any
 _DEFAULT_PARALLELISM = "spark.default.parallelism"
 # Up to here, a map in the JVM keeps a stream open for each partition.
 _MAX_OPEN_PARTITIONS = 200
+_MAX_HELD_OBJECTS = 32
 _SAMPLES_PER_PARTITION = 20.0
 # Sampling without a count sends the driver a whole sample from each partition.
 _MAX_SAMPLE_CANDIDATES = 100_000
@@ -79,8 +80,9 @@ def _exchange(
     shuffled = pairs.partitionBy(placed)
     if partitioner.numPartitions <= _MAX_OPEN_PARTITIONS:
         # Spark would set up a Kryo for each partition of each map, which costs more than the
-        # blocks do. The resets keep a stream from holding on to them.
-        settings = jvm.SparkConf(False).set("spark.serializer.objectStreamReset", "1")
+        # blocks do. Java's streams hold on to what they have written until they are reset.
+        held = min(2 * _MAX_OPEN_PARTITIONS // partitioner.numPartitions, _MAX_HELD_OBJECTS)
+        settings = jvm.SparkConf(False).set("spark.serializer.objectStreamReset", str(held))
         shuffled.rdd().setSerializer(jvm.org.apache.spark.serializer.JavaSerializer(settings))
     return _blocks(context, jvm.PythonRDD.valueOfPair(shuffled), partitioner, deserializer)
 
