@@ -136,6 +136,15 @@ static fs_status fold_into_open(folder *self, fs_record record) {
     return fs_bytes_append(&self->stage.bytes, result.data, result.bytes);
 }
 
+/* Folds the batch's next records into the open group, as long as they have its `key`. */
+static inline fs_status fold_group(folder *self, fs_slice key) {
+    fs_status status = FS_OK;
+    while (!status && self->next < self->batch.count &&
+           fs_key_equal(key, fs_record_group(self->batch.records[self->next], self->suffixed)))
+        status = fold_into_open(self, self->batch.records[self->next++]);
+    return status;
+}
+
 /* Folds until the stage is full, the partition changes or the input ends. */
 static fs_status fill_stage(folder *self) {
     fs_stage *stage = &self->stage;
@@ -149,11 +158,12 @@ static fs_status fill_stage(folder *self) {
         }
         bool same_partition = self->batch.count && self->batch.partition == self->partition;
         if (self->open) {
-            if (same_partition &&
-                fs_key_equal(fs_record_group(open_record(self), self->suffixed),
-                             fs_record_group(self->batch.records[self->next], self->suffixed))) {
-                status = fold_into_open(self, self->batch.records[self->next++]);
-                continue;
+            if (same_partition && !self->next) {
+                fs_slice key = fs_record_group(self->batch.records[0], self->suffixed);
+                if (fs_key_equal(key, fs_record_group(open_record(self), self->suffixed))) {
+                    status = fold_group(self, key);
+                    continue;
+                }
             }
             self->open = false;
             status = fs_stage_commit(stage, self->key_bytes, self->partition);
@@ -166,7 +176,8 @@ static fs_status fill_stage(folder *self) {
         self->open = true;
         self->key_bytes = record.key_bytes;
         self->partition = self->batch.partition;
-        status = fs_bytes_append(&stage->bytes, record.data, fs_record_bytes(record));
+        if (!(status = fs_bytes_append(&stage->bytes, record.data, fs_record_bytes(record))))
+            status = fold_group(self, fs_record_group(record, self->suffixed));
     }
     return status;
 }

@@ -46,10 +46,20 @@ static inline uint64_t code_of(fs_slice key, size_t shared, uint64_t number) {
     return code ^ ((code ^ number) & -(uint64_t)(shared == key.bytes));
 }
 
+/* Whether the key ends within the column of this code, so that an equal code is an equal key. */
+static inline bool has_ended(uint64_t code) {
+    return (code & 7) < COLUMN_BYTES && code >> COLUMN_SHIFT > 1;
+}
+
 /* Says whether `a` comes before `b`, and makes the other's code one from the winner. */
-static bool settle(const merger *self, node *a, node *b) {
+FS_ALWAYS_INLINE bool settle(const merger *self, node *a, node *b) {
     if (a->code != b->code || a->code >= ENDED)
         return a->code < b->code;
+    if (has_ended(a->code)) {
+        node *later = a->input < b->input ? b : a;
+        later->code = (uint64_t)(later->input - self->inputs);
+        return later == b;
+    }
     fs_slice a_key = fs_record_key(a->input->records[a->input->next]);
     fs_slice b_key = fs_record_key(b->input->records[b->input->next]);
     size_t depth = (LAST_COLUMN + 1 - (a->code >> COLUMN_SHIFT)) * COLUMN_BYTES;

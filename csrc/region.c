@@ -1,7 +1,7 @@
 #include "region.h"
 
 /* How far ahead of the cursor records are requested from memory (bench/micro, spill). */
-#define PREFETCH_RECORDS 24
+#define PREFETCH_RECORDS 64
 
 typedef struct {
     fs_source base;

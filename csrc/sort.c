@@ -1,7 +1,7 @@
 #include "sort.h"
 
 /* How far ahead records are requested from memory (bench/micro, sort). */
-#define PREFETCH_ENTRIES 24
+#define PREFETCH_ENTRIES 48
 #define SAMPLE_KEYS 32
 
 typedef struct {
