@@ -11,6 +11,7 @@ from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport Py_EQ, PyObject, PyObject_RichCompareBool
 
 from fastshuffle._core.buckets cimport steady_hash
+from fastshuffle._core.encoder cimport Encoder
 from fastshuffle._core.keys cimport desc
 
 import_datetime()
@@ -116,14 +117,23 @@ cdef list stored_groups(object entries, Py_ssize_t sides):
             found[~side] += len(value)
         else:
             found[side] += 1
-    total = sum(map(sum, counts.values()))
-    most = min(total * LISTED_BYTES // (entries.run.output.value_bytes + 1), ENTRY_VALUES)
     for key, found in counts.items():
         stored = [StoredValues(entries, key, side, found[side]) for side in range(sides)]
-        # A join reads one side again for each value of the other.
-        few = [list(values) if len(values) <= max(most, 1) else values for values in stored]
-        groups.append((key, few))
+        groups.append((key, [listed_if_small(values) for values in stored]))
     return groups
+
+
+cdef object listed_if_small(StoredValues values):
+    """A join reads one side again for each value of the other."""
+    if values.count > ENTRY_VALUES:
+        return values
+    size_bytes, listed, encoder = 0, [], Encoder([])
+    for value in values:
+        size_bytes += len(encoder.encode(value))
+        if listed and size_bytes > LISTED_BYTES:
+            return values
+        listed.append(value)
+    return listed
 
 
 cdef inline list no_values(Py_ssize_t sides):
