@@ -4,7 +4,6 @@ import doctest
 import os
 import random
 import shutil
-import socket
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -21,6 +20,7 @@ import pytest
 from engine_programs import KEYS, ORDERED_KEYS, concatenated, random_pairs
 from py4j.protocol import Py4JJavaError
 from pyspark.resultiterable import ResultIterable
+from spark_settings import on_loopback
 
 from fastshuffle._core.buckets import BySparkHash
 from fastshuffle.backends import spark as backend
@@ -34,23 +34,13 @@ TINY = {"memory": "1MB", "sort_buffer": "32KB", "merge_factor": 2}
 def sc(require, tmp_path_factory):
     require(shutil.which("java"), "java")
     folder = tmp_path_factory.mktemp("spark")
-    (folder / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
-    options = f"-Djdk.net.hosts.file={folder}/hosts -Djava.io.tmpdir={folder}"
-    settings = {
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": f"{options} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        "spark.local.dir": str(folder),
-    }
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYTHONHASHSEED", "0")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), str(ROOT / "tests")]))
         # The doctests expect four cores.
-        conf = pyspark.SparkConf().setAll(settings.items())
+        conf = on_loopback(folder)
         with pyspark.SparkContext("local[4]", "tests", conf=conf) as context:
             context.setCheckpointDir(str(folder / "checkpoints"))
             yield context

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import socket
 import sys
 from contextlib import contextmanager
 
@@ -57,22 +56,13 @@ def to_a_folder(client, folder, tmp):
 def spark(folder):
     import pyspark
     from py4j.protocol import Py4JJavaError
+    from spark_settings import on_loopback
 
     from fastshuffle.backends import spark as backend
 
     (home := folder.with_name("spark")).mkdir(exist_ok=True)
-    (home / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
-    options = f"-Djdk.net.hosts.file={home}/hosts -Djava.io.tmpdir={home}"
-    settings = {
-        "spark.ui.enabled": "false",
-        "spark.ui.showConsoleProgress": "false",
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": f"{options} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-        "spark.local.dir": str(home),
-    }
     os.environ.update(SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
-    conf = pyspark.SparkConf().setAll(settings.items())
+    conf = on_loopback(home)
     # Each task has two attempts.
     with pyspark.SparkContext("local[2,2]", "trials", conf=conf) as context:
         context.setLogLevel("OFF")
