@@ -100,12 +100,7 @@ def _setting(standings: list[Standing]) -> str:
     """Results may come from several runs, so each line gives every value that occurs."""
     runs = [each.run for each in standings]
     machine = "{processor}, {cores} cores, {memory_mib} MiB, {system}".format_map
-    versions = (
-        version if " " in version else f"{name} {version}"  # A program's line has its name.
-        for run in runs
-        for name, version in run["versions"].items()
-        if version
-    )
+    versions = (f"{name} {each}" for run in runs for name, each in run["versions"].items() if each)
     facts = {
         "Hardware": (machine(run["hardware"]) for run in runs),
         "Versions": versions,

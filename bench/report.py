@@ -3,6 +3,7 @@
 import contextlib
 import json
 import platform
+import re
 import shutil
 import subprocess
 from dataclasses import asdict, dataclass, field
@@ -91,7 +92,8 @@ def _versions(workloads: list[Workload]) -> dict[str, str | None]:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[module] = metadata.version(module)
     for program in sorted({program for each in contenders for program in each.programs}):
-        versions[program] = _first_line(program, "--version")
+        number = re.search(r"\d+(\.\d+)+", _first_line(program, "--version") or "")
+        versions[program] = number and number[0]
     return versions
 
 
