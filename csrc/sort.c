@@ -27,8 +27,9 @@ static inline size_t key_bytes_of(const context *sort, fs_entry entry) {
 static inline void prefetch_key(const context *sort, fs_entry entry, size_t depth) {
     const uint8_t *record = sort->data + fs_entry_offset(entry);
     __builtin_prefetch(record);
+    size_t key_bytes = entry.place & 0xFF;
     __builtin_prefetch(record + depth + 2);
-    __builtin_prefetch(record + depth + 2 + FS_STEP_BYTES);
+    __builtin_prefetch(record + depth + 2 + (key_bytes > FS_HALF_STEP_BYTES ? FS_STEP_BYTES : 8));
 }
 
 /* Keys that end within the tie are prefixes of the rest: puts them first, in final order.
