@@ -1,26 +1,31 @@
 """Drops repeated keys for the engine backends, as a set does. tables.pyx says what a gauge is."""
 
-from cpython.object cimport PyObject
+cimport cython
 from cpython.set cimport PySet_Contains
 
+from fastshuffle._core.decoder cimport Decoder
+from fastshuffle._core.keys cimport put_key
+from fastshuffle._core.native cimport *
+from fastshuffle._core.scalars cimport *
 from fastshuffle._core.tables cimport has_earned_room, next_check
 
 from itertools import islice
 
-cdef extern from *:
-    """
-    #define fs_set_home(set, hash) \
-        (((PySetObject *)(set))->table + ((hash) & ((PySetObject *)(set))->mask))
-    """
-    ctypedef struct setentry:
-        PyObject *key
+from fastshuffle.errors import ShuffleError
 
-    setentry *fs_set_home(object, Py_hash_t)
-    void __builtin_prefetch(const void *)
+cdef extern from "key_set.h":
+    ctypedef struct fs_key_set:
+        fs_bytes keys
+
+    fs_status fs_key_set_frame(fs_bytes *out, fs_slice key)
+    fs_status fs_key_set_add(fs_key_set *, fs_slice framed)
+    size_t fs_key_set_bytes(const fs_key_set *)
+    void fs_key_set_free(fs_key_set *)
+    fs_record fs_record_at(const uint8_t *)
 
 cdef enum:
-    GROUP_KEYS = 64
     KEYS_BETWEEN_TRIALS = 1 << 19
+    MAX_PLAIN_DEPTH = 8
 
 
 def thinned(keys, gauge):
@@ -43,23 +48,69 @@ def thinned(keys, gauge):
             check = next_check(len(seen))
 
 
-def admit(set seen not None, list keys not None):
-    """Add `keys` to `seen`, and return those that were new."""
-    cdef Py_hash_t hashes[GROUP_KEYS]
-    cdef Py_ssize_t at, before, start
-    cdef list group, new = []
-    for start in range(0, len(keys), GROUP_KEYS):
-        group = keys[start : start + GROUP_KEYS]
-        # A large set misses the cache twice for each key, so ask for both places ahead.
-        for at in range(len(group)):
-            hashes[at] = hash(group[at])
-        for at in range(len(group)):
-            __builtin_prefetch(fs_set_home(seen, hashes[at]))
-        for at in range(len(group)):
-            __builtin_prefetch(fs_set_home(seen, hashes[at]).key)
-        for key in group:
-            before = len(seen)
-            seen.add(key)
-            if len(seen) > before:
-                new.append(key)
-    return new
+cdef bint is_plain(object key, int depth) noexcept:
+    """Whether it equals another such key only if their encodings are equal."""
+    kind = type(key)
+    if kind is not tuple or depth == MAX_PLAIN_DEPTH:
+        return kind is str or kind is int or kind is bytes or key is None
+    for item in <tuple>key:
+        if not is_plain(item, depth + 1):
+            return False
+    return True
+
+
+def packed(list keys not None):
+    """Return `keys` as a KeySet takes them, or None if some must stay objects."""
+    cdef fs_bytes encoded = fs_bytes(NULL, 0, 0), out = fs_bytes(NULL, 0, 0)
+    try:
+        for key in keys:
+            encoded.bytes = 0
+            if not is_plain(key, 0) or not put_key(&encoded, key, 0):
+                return None
+            check_memory(fs_key_set_frame(&out, contents(&encoded)))
+        return bytes_of(contents(&out))
+    finally:
+        fs_bytes_free(&encoded)
+        fs_bytes_free(&out)
+
+
+@cython.final
+cdef class KeySet:
+    """Holds keys as bytes. A set of objects takes three times the memory, and is slower still."""
+
+    cdef fs_key_set c
+    cdef Decoder _decoder
+
+    def __cinit__(self):
+        self._decoder = Decoder()
+
+    def __dealloc__(self):
+        fs_key_set_free(&self.c)
+
+    @property
+    def size_bytes(self):
+        return fs_key_set_bytes(&self.c)
+
+    def admit(self, bytes keys not None):
+        """Add `packed` keys, and return those that were new."""
+        cdef size_t at = self.c.keys.bytes
+        cdef fs_status status = fs_key_set_add(&self.c, slice_of(keys))
+        if status == FS_CORRUPT:
+            raise ShuffleError("a block of keys is malformed")
+        check_memory(status)
+        new = []
+        while at < self.c.keys.bytes:
+            new.append(self._key_at(&at))
+        return new
+
+    def drain(self):
+        """Yield all keys, and then free them."""
+        cdef size_t at = 0
+        while at < self.c.keys.bytes:
+            yield self._key_at(&at)
+        fs_key_set_free(&self.c)
+
+    cdef object _key_at(self, size_t *at):
+        cdef fs_record record = fs_record_at(self.c.keys.data + at[0])
+        at[0] = record.data + record.key_bytes - self.c.keys.data
+        return self._decoder.key(record, False)

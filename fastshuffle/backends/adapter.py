@@ -9,7 +9,7 @@ import resource
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice, repeat, starmap
+from itertools import chain, islice, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -23,6 +23,7 @@ Function = Callable[..., Any]
 _MIB = 1 << 20
 # Half of the memory is for dicts, where a record costs at least half of this.
 _RECORD_BYTES = 128
+_MAX_KEY_SET_BYTES = 2 << 30  # Its table can grow no further.
 _MIN_TABLE_RECORDS = 128
 # Up to here, `list.sort` is done before a Writer and a Reader have started.
 _SMALL_SORT_RECORDS = 4096
@@ -125,17 +126,21 @@ class Task:
         """Drop repeats as far as that pays and fits."""
         return distinct.thinned(keys, self._gauge())
 
-    def distinct(self, batches: Iterable[list[Any]]) -> Iterator[Any]:
-        """Give the first of each key."""
+    def distinct(self, batches: Iterable[bytes | list[Any]]) -> Iterator[Any]:
+        """Give the first of each key. A batch is a list of them, or what `packed` made of one."""
+
+        def listed(batch: bytes | list[Any]) -> list[Any]:
+            return distinct.KeySet().admit(batch) if isinstance(batch, bytes) else batch
 
         def stages() -> Iterator[Iterable[Any]]:
-            rest, gauge = iter(batches), self._gauge()
-            seen: set[Any] = set()
-            for keys in rest:
-                yield distinct.admit(seen, keys)
-                if gauge(len(seen), len(seen)):
-                    given = zip(starmap(seen.pop, repeat((), len(seen))), repeat(False))
-                    are_new = chain(given, zip(chain.from_iterable(rest), repeat(True)))
+            rest, seen = iter(batches), distinct.KeySet()
+            room_bytes = min(self.memory_bytes // 3, _MAX_KEY_SET_BYTES)
+            for batch in rest:
+                if isinstance(batch, bytes) and seen.size_bytes < room_bytes:
+                    yield seen.admit(batch)
+                else:
+                    later = chain.from_iterable(map(listed, chain([batch], rest)))
+                    are_new = chain(zip(seen.drain(), repeat(False)), zip(later, repeat(True)))
                     yield map(itemgetter(0), filter(itemgetter(1), self.fold(are_new, None)))
 
         return chain.from_iterable(stages())

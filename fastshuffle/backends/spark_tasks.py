@@ -12,7 +12,7 @@ from pyspark.rddsampler import RDDSampler
 from pyspark.resultiterable import ResultIterable
 from pyspark.serializers import UTF8Deserializer, pack_long
 
-from fastshuffle._core import buckets, tables
+from fastshuffle._core import buckets, distinct, tables
 from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in, resident_bytes
 from fastshuffle.config import Config
 
@@ -20,6 +20,7 @@ Batches = Iterator[tuple[int, Iterable[Any]]]
 
 _SIDE_BYTES = 2
 _SAMPLE_SEED = 1
+_PICKLED, _PACKED = b"\0", b"\1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class Stage:
         blocks = buckets.scatter(
             prepare(items),
             _placement(partitioner.numPartitions, partitioner.partitionFunc),
-            self.serializer.dumps,
+            self._dump_keys if shape == "keys" else self.serializer.dumps,
             self._task().batch_bytes(partitioner.numPartitions),
             share_keys=share_keys,
             shape=shape,
@@ -113,12 +114,19 @@ class Stage:
         return self._task().thin(keys)
 
     def distinct(self, blocks: Iterable[bytes]) -> Iterator[Any]:
-        return self._task().distinct(map(self.serializer.loads, blocks))
+        return self._task().distinct(map(self._load_keys, blocks))
 
     def sort(self, key: Function | None, ascending: bool, items: Iterable[Any]) -> Iterator[Any]:
         task = self._task()
         sorter = shuffle.ExternalSorter(0.9 * task.memory_bytes / (1 << 20), self.serializer)
         return task.sort(items, key, ascending, sorter.sorted)
+
+    def _dump_keys(self, keys: list[Any]) -> bytes:
+        packed = distinct.packed(keys)
+        return _PICKLED + self.serializer.dumps(keys) if packed is None else _PACKED + packed
+
+    def _load_keys(self, block: bytes) -> Any:
+        return block[1:] if block.startswith(_PACKED) else self.serializer.loads(block[1:])
 
     def _task(self) -> Task:
         folders = os.environ.get("SPARK_LOCAL_DIRS")

@@ -11,7 +11,8 @@ from operator import itemgetter
 import pytest
 from engine_programs import KEYS, ORDERED_KEYS, Odd, random_pairs
 
-from fastshuffle import Config
+from fastshuffle import Config, ShuffleError
+from fastshuffle._core.distinct import KeySet, packed
 from fastshuffle.backends.adapter import Task, resident_bytes
 
 BUDGETS = {"tiny": {"memory": "1MB", "sort_buffer": "64KB"}, "ample": {"memory": "256MB"}}
@@ -100,13 +101,25 @@ def test_folds_merge_in_order(task):
 
 
 @pytest.mark.parametrize("key_count", [10, 60_000])
-def test_distinct_gives_the_first_of_each_key(task, key_count):
+@pytest.mark.parametrize("odd", [[], [3.0, True, 2**70, float("nan"), float("nan"), Odd(1)]])
+def test_distinct_gives_the_first_of_each_key(task, key_count, odd):
     rng = random.Random(3)
-    keys = [rng.choice([int, float, str])(rng.randrange(key_count)) for _ in range(100_000)]
+    kinds = [int, str, lambda n: (f"é\0{n}" * (n % 90), (None, b"%d" % n))]
+    keys = [rng.choice(kinds)(rng.randrange(key_count)) for _ in range(100_000)]
+    keys[70_000:70_000] = odd
     thinned = list(task.thin(keys))
     assert len(thinned) < len(keys)
-    batches = (thinned[start : start + 1000] for start in range(0, len(thinned), 1000))
+    lists = [thinned[start : start + 1000] for start in range(0, len(thinned), 1000)]
+    batches = [packed(each) or each for each in lists]
+    assert sum(isinstance(each, list) for each in batches) in ((1, 2) if odd else (0,))
     assert sorted(map(repr, task.distinct(batches))) == sorted(map(repr, dict.fromkeys(keys)))
+
+
+def test_packed_keys_that_are_cut_short_are_refused():
+    whole = packed(["a" * 200])
+    for end in range(1, len(whole)):
+        with pytest.raises(ShuffleError):
+            KeySet().admit(whole[:end])
 
 
 def test_a_partial_fold_grows_only_where_keys_repeat():
