@@ -1,5 +1,6 @@
 """Sends jobs to other processes, and their outcomes and exceptions back."""
 
+import gc
 import pickle
 import sys
 from collections.abc import Callable, Sequence
@@ -19,7 +20,9 @@ def run_attempt(attempt_id: int, work: Callable[[], Any]) -> bytes:
     try:
         return dumps(Event(attempt_id, "done", work()))
     except BaseException as error:
-        return dumps(Event(attempt_id, "failed", _sendable(error)))
+        event = dumps(Event(attempt_id, "failed", _sendable(error)))
+    gc.collect()  # The error's frames hold buffers and open files, and this process goes on.
+    return event
 
 
 def _sendable(error: BaseException) -> BaseException:
