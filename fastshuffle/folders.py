@@ -1,7 +1,29 @@
-"""Removes a staging folder that a task may still be publishing from."""
+"""Makes and removes temporary folders while other threads and processes may be using them."""
 
 import os
+import threading
 from contextlib import suppress
+
+_PATIENCE_SECONDS = 0.5
+_making = threading.RLock()
+
+
+def making() -> "threading.RLock":
+    """Return the lock to hold while making a folder that must not outlive the process."""
+    return _making
+
+
+def forbid_new_folders() -> None:
+    """For a process that is about to end: other threads that try now wait for ever."""
+    _making.acquire(timeout=_PATIENCE_SECONDS)
+
+
+def _forget_holder() -> None:
+    global _making
+    _making = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_forget_holder)
 
 
 def remove_staging(path: str) -> None:

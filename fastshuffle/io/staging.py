@@ -7,7 +7,7 @@ from copy import copy
 from typing import Any
 
 from fastshuffle.errors import OutputError
-from fastshuffle.folders import remove_staging
+from fastshuffle.folders import making, remove_staging
 from fastshuffle.io.parts import append
 from fastshuffle.io.paths import is_per_process, locate
 
@@ -52,7 +52,8 @@ class LocalStaging:
             raise OutputError(f"cannot replace the mount point {self.target}: name a path in it")
 
     def create(self) -> None:
-        os.makedirs(self.path, mode=0o700, exist_ok=True)
+        with making():
+            os.makedirs(self.path, mode=0o700, exist_ok=True)
 
     def size_of(self, path: str) -> int:
         return os.path.getsize(path)

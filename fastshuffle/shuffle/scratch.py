@@ -16,13 +16,14 @@ from typing import Any
 
 from fastshuffle.config import Config
 from fastshuffle.errors import ClosedError, ScratchError
-from fastshuffle.folders import remove_staging
+from fastshuffle.folders import making, remove_staging
 from fastshuffle.shuffle import termination
 
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 _PREFIX = "fastshuffle-scratch-"
 _GUARD_PREFIX = "guard-"
+_DOOMED_SUFFIX = "-removed"
 # A folder with less room than this is used only if none has more.
 _LOW_SPACE_BYTES = 1 << 30
 
@@ -38,6 +39,10 @@ class _Owned:
     def make(self, parent: str) -> str:
         os.makedirs(parent, exist_ok=True)
         sweep(parent)
+        with making():
+            return self._make_locked(parent)
+
+    def _make_locked(self, parent: str) -> str:
         if not self._folders:
             self._process = os.getpid()
             termination.register(self.remove)
@@ -175,6 +180,14 @@ def _remove_if_abandoned(folder: str) -> None:
 
 
 def _remove_folder(folder: str) -> None:
+    doomed = folder.removesuffix(_DOOMED_SUFFIX) + _DOOMED_SUFFIX
+    with suppress(OSError):  # Tasks that still run can then add no more. A full disk may refuse.
+        os.rename(folder, doomed)
+    for each in filter(os.path.isdir, (doomed, folder)):
+        _remove_with_files(each)
+
+
+def _remove_with_files(folder: str) -> None:
     # A task that is being stopped may add a last file meanwhile.
     for _ in range(10):
         with suppress(OSError):

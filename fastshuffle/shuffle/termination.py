@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
+from fastshuffle.folders import forbid_new_folders
+
 _cleaners: list[Callable[[], object]] = []
 
 
@@ -51,6 +53,7 @@ def _terminate(*_: object) -> None:
     if signal.getsignal(signal.SIGTERM) is not _terminate:
         return  # The program's own handler calls the one that it found, and means to go on.
     try:
+        forbid_new_folders()
         _clean()
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
