@@ -181,22 +181,22 @@ def _remove_if_abandoned(folder: str) -> None:
 
 def _remove_folder(folder: str) -> None:
     doomed = folder.removesuffix(_DOOMED_SUFFIX) + _DOOMED_SUFFIX
-    with suppress(OSError):  # Tasks that still run can then add no more. A full disk may refuse.
-        os.rename(folder, doomed)
-    for each in filter(os.path.isdir, (doomed, folder)):
-        _remove_with_files(each)
+    for _ in range(10):
+        if not (left := next(filter(os.path.isdir, (folder, doomed)), None)):
+            return
+        try:
+            _remove_with_files(left)
+        except OSError:
+            with suppress(OSError):  # Tasks that still run may be adding files, and then cannot.
+                os.rename(folder, doomed)
 
 
 def _remove_with_files(folder: str) -> None:
-    # A task that is being stopped may add a last file meanwhile.
-    for _ in range(10):
-        with suppress(OSError):
-            for name in os.listdir(folder):
-                if name.startswith(_GUARD_PREFIX):
-                    remove_staging(os.readlink(f"{folder}/{name}"))
-                remove_file(f"{folder}/{name}")
-            os.rmdir(folder)
-            return
+    for name in os.listdir(folder):
+        if name.startswith(_GUARD_PREFIX):
+            remove_staging(os.readlink(f"{folder}/{name}"))
+        remove_file(f"{folder}/{name}")
+    os.rmdir(folder)
 
 
 def _borrow(folders: list[str]) -> Scratch:
