@@ -179,7 +179,9 @@ def test_the_sort_command_makes_room_for_long_lines(within, inputs, tmp_path):
 
 
 def test_larger_records_add_a_dozen_copies_at_most(within):
-    assert within(8, 0, 'count(fs.sort(fs.read("huge"), **settings))', 12 * 4) == "48\n"
+    code = 'command("sort", "huge", "-o", out, "-T", tmp, "-S8M", "--parallel=1")\n'
+    code += 'count(fs.sort(fs.read("huge"), **settings))'
+    assert within(8, 0, code, allowed_mib=12 * 4) == "48\n"
 
 
 def test_parquet_read_in_bands_of_columns_is_the_same(inputs):
