@@ -129,6 +129,26 @@ def test_a_worker_retires(cluster, start, lines, gate, tmp_path):
         assert result.counters["RERUN_MAPS"] >= 1
 
 
+@pytest.mark.parametrize("leave", ["retire", "kill"])
+def test_an_attempt_sent_to_a_worker_that_has_left_is_no_failure(
+    cluster, start, lines, gate, tmp_path, monkeypatch, leave
+):
+    # So slow that the reducers start before the driver misses the worker.
+    monkeypatch.setattr("fastshuffle.job.cluster.executor._ROLL_CALL_SECONDS", 4)
+    mapper = on_two_workers(at_line(LAST, partial(hold, gate)), tmp_path)
+    job = start(mapper, listed, slowstart=1, max_attempts=1)
+    _, other = holder_and_other(cluster, gate)
+    if leave == "retire":
+        cluster.client.retire_workers([cluster.addresses()[other]])
+    else:
+        cluster.kill(other)
+    wait_until(lambda: other not in cluster.addresses())
+    gate.touch()
+    with job.result() as result:
+        assert sorted(result) == grouped(lines)
+        assert result.counters["FAILED_ATTEMPTS"] == result.counters["FAILED_SHUFFLE"]
+
+
 def test_a_worker_joins(cluster, start, lines, tmp_path):
     cluster.kill(next(iter(cluster.workers)))
     cluster.grow_to(1)

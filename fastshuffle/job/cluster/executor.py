@@ -7,7 +7,7 @@ Calls to the cluster run in the background, and their answers are handled in `wa
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from concurrent import futures
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +27,7 @@ from fastshuffle.job.cluster import host
 from fastshuffle.job.cluster.members import (
     Member,
     ask_for_workers,
+    died_running,
     first_members,
     in_background,
     member_of,
@@ -197,7 +198,7 @@ class Cluster(Executor):
         if self._members.get(member.address) is not member:
             return
         if (grant := answer.result()) is None:
-            self._drop(member, "died")
+            self._drop(member)
             return
         member.grant = grant
         self._remote.members[grant.url] = member
@@ -210,7 +211,7 @@ class Cluster(Executor):
         except Exception as error:
             raise TaskError(f"lost the Dask scheduler during the job: {error}") from error
         for address in self._members.keys() - present.keys():
-            self._drop(self._members[address], "died")
+            self._drop(self._members[address], died_running(self._client, address))
         if present.keys() - self._members.keys():
             for address, facts in self._client.scheduler_info(n_workers=-1)["workers"].items():
                 if address not in self._members:
@@ -227,8 +228,11 @@ class Cluster(Executor):
         if self._progress.enabled:
             self._posted.update(member for member in self._members.values() if member.attempts)
 
-    def _drop(self, member: Member, kind: str) -> None:
-        """Give up a worker's files and attempts. If it is still there, it joins anew."""
+    def _drop(self, member: Member, suspects: Collection[str] = ()) -> None:
+        """Give up a worker's files and attempts. If it is still there, it joins anew.
+
+        Only the attempts with a key in `suspects` count as failures: others may never have begun.
+        """
         del self._members[member.address]
         member.lease = None
         self._free = deque(each for each in self._free if each is not member)
@@ -236,7 +240,8 @@ class Cluster(Executor):
         if member.grant:
             self._events.put(Event(0, "site lost", member.grant.url))
         while member.attempts:
-            del self._running[attempt_id := member.attempts.pop()]
+            attempt = self._running.pop(attempt_id := member.attempts.pop())
+            kind = "died" if attempt.future.key in suspects else "displaced"
             self._events.put(Event(attempt_id, kind, f"its worker {member.address} was lost"))
 
     def _submit(self, attempt_id: int, task: Any) -> None:
@@ -270,7 +275,7 @@ class Cluster(Executor):
             return
         member = attempt.member
         if (event := answer.result()) is None:
-            self._drop(member, "displaced" if attempt.future.status == "finished" else "died")
+            self._drop(member, () if attempt.future.status == "finished" else [attempt.future.key])
             return
         del self._running[attempt_id]
         member.attempts.remove(attempt_id)

@@ -77,6 +77,13 @@ def first_members(client: Any, config: Config) -> list[Member]:
     return [member_of(address, facts, config) for address, facts in workers.items()]
 
 
+def died_running(client: Any, address: str) -> Collection[str]:
+    """Return the keys of the tasks that a departed worker had, unless it was asked to leave."""
+    events = [event for _, event in client.get_events(address) if isinstance(event, dict)]
+    *_, removal = {}, *(event for event in events if event.get("action") == "remove-worker")
+    return () if removal.get("expected") else removal.get("processing-tasks", ())
+
+
 def ask_for_workers(client: Any) -> Any:
     """Submit a task that any worker may run, which makes an adaptive cluster grow."""
     logging.getLogger("fastshuffle").warning("The Dask cluster has no workers: waiting for one")
