@@ -24,5 +24,7 @@ ALLOWED = {"heap bytes": 4096, "objects": 30}
 def test_nothing_grows(tmp_path, require, name):
     require(platform.libc_ver()[0] == "glibc", "glibc, to ask its allocator")
     script = Path(__file__).with_name("repeated.py")
-    growth = json.loads(run_python(script, name, tmp_path, TIMES[name]).stdout)
+    # A thread's own arena keeps pages that glibc does not count, which would pass for a leak.
+    done = run_python(script, name, tmp_path, TIMES[name], env={"MALLOC_ARENA_MAX": "1"})
+    growth = json.loads(done.stdout)
     assert not {what: gain for what, gain in growth.items() if gain > ALLOWED.get(what, 0)}
