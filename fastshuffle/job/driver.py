@@ -12,6 +12,7 @@ from fastshuffle.job.executor import Executor
 from fastshuffle.job.link import STOP, Event
 from fastshuffle.job.plan import NOMINAL_RECORD_BYTES, Plan, default_partitions
 from fastshuffle.job.progress import Progress
+from fastshuffle.job.reclaiming import Reclaimer
 from fastshuffle.job.tasks import MapTask, Outcome, ReduceTask, Task, reconcile
 from fastshuffle.shuffle.runs import Run
 
@@ -28,6 +29,10 @@ class _Entry:
     running: int | None = None
     outcome: Outcome | None = None
     digests: list[int] = field(default_factory=list)  # Of a map's output before it was lost.
+
+    @property
+    def can_repeat(self) -> bool:
+        return not isinstance(self.task, MapTask) or not self.task.split.local_only
 
 
 class Driver:
@@ -46,6 +51,7 @@ class Driver:
         self._known_runs: Sequence[Run | None] | None = None
         self._giving_way = False
         self._used_workers = False
+        self._reclaimer = Reclaimer()
         self.counters = Counter[str]()
 
     def run(self) -> tuple[list[Outcome], list[Outcome]]:
@@ -57,6 +63,7 @@ class Driver:
             if event := self._executor.wait():
                 self._handle(event)
             else:
+                self._reclaim()
                 self._join_parts()
             self._start_tasks()
         maps = [entry.outcome for entry in self._maps if entry.outcome]
@@ -64,6 +71,15 @@ class Driver:
         if not self._plan.job.reduces_lazily:
             reconcile(maps, reducers)
         return maps, reducers
+
+    def _reclaim(self) -> None:
+        """Use an idle moment to free what only finished reducers read, if it can be made again."""
+        if self._plan.on_cluster or self._plan.job.resident or not self._maps_are_done():
+            return
+        task = next((entry.task for entry in self._reducers or () if not entry.outcome), None)
+        if isinstance(task, ReduceTask) and task.number:
+            outcomes = (entry.outcome for entry in self._maps if entry.can_repeat)
+            self._reclaimer.take_turn(task.selection, (each.made[0] for each in outcomes if each))
 
     def _join_parts(self) -> None:
         """Use an idle moment to copy finished parts into the output's one file.
@@ -233,8 +249,7 @@ class Driver:
 
     def _count_failure(self, entry: _Entry, cause: Any) -> None:
         entry.failures += 1
-        can_repeat = not isinstance(entry.task, MapTask) or not entry.task.split.local_only
-        if can_repeat and entry.failures < self._plan.config.max_attempts:
+        if entry.can_repeat and entry.failures < self._plan.config.max_attempts:
             return
         summary = f"{entry.task} failed {entry.failures} time{'s' * (entry.failures > 1)}"
         if isinstance(cause, BaseException):
@@ -260,6 +275,8 @@ class Driver:
         if differs:
             for reducer in self._reducers or ():
                 self._restart(reducer)
+            for output_id in self._reclaimer.stop():
+                self._lose_output(self._by_output[output_id], output_id, None)
         elif self._reducers:
             news = task.number, run, outcome.classes
             for attempt_id, other in self._running.items():
