@@ -247,7 +247,8 @@ static fs_status stage_combined(aggregator *self) {
                                          : sprintf(number, "%" PRId64, self->whole);
     }
     if (fs_bytes_append(out, self->first.data, self->first.key_bytes) ||
-        fs_streaming_append_wrapped(out, pair) || fs_bytes_append(out, number, (size_t)bytes))
+        fs_streaming_append_wrapped(out, pair) ||
+        fs_bytes_append(out, number, FS_MIN((size_t)bytes, sizeof number)))
         return FS_NO_MEMORY;
     return fs_stage_commit(&self->stage, self->first.key_bytes, 0);
 }

@@ -93,8 +93,12 @@ static inline void fs_bytes_free(fs_bytes *self) {
 
 /* memcpy that stays inline for the short strings most records are. */
 static inline void fs_copy(uint8_t *to, const uint8_t *from, size_t bytes) {
-    if (bytes > 32) {
+    if (bytes > 96) {
         memcpy(to, from, bytes);
+    } else if (bytes > 32) {
+        memcpy(to, from, 32);
+        memcpy(to + bytes / 2 - 16, from + bytes / 2 - 16, 32);
+        memcpy(to + bytes - 32, from + bytes - 32, 32);
     } else if (bytes >= 16) {
         memcpy(to, from, 16);
         memcpy(to + bytes - 16, from + bytes - 16, 16);
@@ -129,6 +133,35 @@ static inline uint64_t fs_load64(const uint8_t *from) {
     uint64_t value;
     memcpy(&value, from, 8);
     return value;
+}
+
+typedef uint8_t fs_vector __attribute__((vector_size(16)));
+typedef uint64_t fs_word_pair __attribute__((vector_size(16)));
+
+static inline fs_word_pair fs_lanes_below(const uint8_t *from, uint8_t least) {
+    fs_vector lanes;
+    memcpy(&lanes, from, sizeof lanes);
+    return (fs_word_pair)(lanes < least);
+}
+
+/* `text` needs no padding. Its steps overlap, so that few of them depend on the length. */
+static inline bool fs_has_byte_below(const uint8_t *text, size_t bytes, uint8_t least) {
+    fs_word_pair found;
+    if (bytes >= 16) {
+        found = fs_lanes_below(text, least) | fs_lanes_below(text + bytes - 16, least);
+        for (size_t at = 16; at + 16 < bytes; at += 32)
+            found |= fs_lanes_below(text + at, least) |
+                     fs_lanes_below(text + FS_MIN(at + 16, bytes - 16), least);
+    } else if (bytes >= 8) {
+        fs_word_pair ends = {fs_load64(text), fs_load64(text + bytes - 8)};
+        found = (fs_word_pair)((fs_vector)ends < least);
+    } else if (bytes >= 4) {
+        uint64_t ends = fs_load32(text) | (uint64_t)fs_load32(text + bytes - 4) << 32;
+        found = (fs_word_pair)((fs_vector)(fs_word_pair){ends, ends} < least);
+    } else {
+        return bytes && FS_MIN(FS_MIN(text[0], text[bytes / 2]), text[bytes - 1]) < least;
+    }
+    return found[0] | found[1];
 }
 
 static inline void fs_store32(uint8_t *to, uint32_t value) {

@@ -8,6 +8,7 @@ typedef struct {
     fs_bytes key; /* Of the group that the last batch ended in. */
     uint32_t partition;
     uint64_t records, bytes; /* Of that group. */
+    bool starts[FS_BATCH_RECORDS];
 } counter;
 
 static void note_heavy(fs_census_group *heaviest, fs_slice key, uint64_t records, uint64_t bytes) {
@@ -18,30 +19,36 @@ static void note_heavy(fs_census_group *heaviest, fs_slice key, uint64_t records
     fs_copy(heaviest[at].key, key.data, heaviest[at].key_bytes);
 }
 
-static inline void end_group(counter *self, fs_slice key) {
-    self->census.groups += self->records > 0;
-    if (FS_UNLIKELY(self->bytes > self->census.heaviest[FS_CENSUS_HEAVIEST - 1].bytes))
-        note_heavy(self->census.heaviest, key, self->records, self->bytes);
-    self->records = self->bytes = 0;
-}
-
 static fs_status counter_next(fs_source *base, fs_batch *batch) {
     counter *self = (counter *)base;
     fs_status status = fs_source_pull(base, self->input, batch);
+    fs_census_group *heaviest = self->census.heaviest;
     fs_slice key = {self->key.data, self->key.bytes};
-    if (!batch->count || batch->partition != self->partition)
-        end_group(self, key);
+    uint64_t records = self->records, bytes = self->bytes, groups = 0;
+    if (!batch->count || batch->partition != self->partition) {
+        if (bytes > heaviest[FS_CENSUS_HEAVIEST - 1].bytes)
+            note_heavy(heaviest, key, records, bytes);
+        self->records = self->bytes = records = bytes = 0;
+    }
     if (!batch->count)
         return status;
-    self->partition = batch->partition;
+    /* Where a group ends cannot be predicted, so nothing common branches on it. */
     for (size_t i = 0; i < batch->count; i++) {
         fs_slice next_key = fs_record_group(batch->records[i], self->suffixed);
-        if (self->records && !fs_key_equal(key, next_key))
-            end_group(self, key);
+        bool starts = !records || ((key.bytes != next_key.bytes) |
+                                   (fs_key_shared_by_neighbours(key, next_key) != key.bytes));
+        uint64_t kept = (uint64_t)starts - 1;
+        if (FS_UNLIKELY((bytes & ~kept) > heaviest[FS_CENSUS_HEAVIEST - 1].bytes))
+            note_heavy(heaviest, key, records, bytes);
+        records = (records & kept) + 1;
+        bytes = (bytes & kept) + fs_record_bytes(batch->records[i]);
+        groups += self->starts[i] = starts;
         key = next_key;
-        self->records++;
-        self->bytes += fs_record_bytes(batch->records[i]);
     }
+    self->census.groups += groups;
+    self->partition = batch->partition;
+    self->records = records;
+    self->bytes = bytes;
     self->key.bytes = 0;
     return fs_bytes_append(&self->key, key.data, key.bytes);
 }
@@ -63,4 +70,8 @@ fs_source *fs_census_source(fs_source *input, bool suffixed) {
 
 const fs_census *fs_census_of(const fs_source *source) {
     return &((const counter *)source)->census;
+}
+
+const bool *fs_census_starts(const fs_source *source) {
+    return ((const counter *)source)->starts;
 }

@@ -1,4 +1,4 @@
-/* census.h: passes a source through, counting its groups and noting the heaviest. */
+/* census.h: passes a source through, finding its groups and noting the heaviest. */
 #ifndef FS_CENSUS_H
 #define FS_CENSUS_H
 #include "source.h"
@@ -19,6 +19,9 @@ typedef struct {
 
 /* NULL without memory. */
 fs_source *fs_census_source(fs_source *input, bool suffixed);
+
+/* For each record of the latest batch, whether a group starts there. The array never moves. */
+const bool *fs_census_starts(const fs_source *source);
 
 /* Complete once the source has ended. */
 const fs_census *fs_census_of(const fs_source *source);

@@ -123,26 +123,11 @@ static inline fs_status fs_key_append_string(fs_bytes *out, uint8_t tag, const u
         return FS_TOO_LARGE;
     if (fs_bytes_reserve(out, bytes + 2))
         return FS_NO_MEMORY;
-    uint8_t *to = out->data + out->bytes;
-    bool escape = false;
-    *to++ = tag;
-    if (bytes >= 8) {
-        for (size_t at = 0; at + 8 < bytes; at += 8) {
-            escape |= fs_key_word_needs_escape(fs_load64(text + at));
-            memcpy(to + at, text + at, 8);
-        }
-        escape |= fs_key_word_needs_escape(fs_load64(text + bytes - 8));
-        memcpy(to + bytes - 8, text + bytes - 8, 8);
-    } else if (bytes >= 4) {
-        uint64_t ends = fs_load32(text) | (uint64_t)fs_load32(text + bytes - 4) << 32;
-        escape = fs_key_word_needs_escape(ends);
-        fs_copy(to, text, bytes);
-    } else if (bytes) {
-        escape = (text[0] < 2) | (text[bytes / 2] < 2) | (text[bytes - 1] < 2);
-        fs_copy(to, text, bytes);
-    }
-    if (FS_UNLIKELY(escape))
+    if (FS_UNLIKELY(fs_has_byte_below(text, bytes, 2)))
         return fs_key_append_escaped(out, tag, text, bytes);
+    uint8_t *to = out->data + out->bytes;
+    *to++ = tag;
+    fs_copy(to, text, bytes);
     to[bytes] = FS_KEY_END;
     out->bytes += bytes + 2;
     return FS_OK;

@@ -119,7 +119,7 @@ static fs_status refill(merger *self, input *from) {
     uint64_t number = (uint64_t)(from - self->inputs);
     for (size_t i = 1; i < batch.count; i++) {
         fs_slice key = fs_record_key(batch.records[i]);
-        size_t shared = fs_key_shared(fs_record_key(batch.records[i - 1]), key, 0);
+        size_t shared = fs_key_shared_by_neighbours(fs_record_key(batch.records[i - 1]), key);
         from->codes[i] = code_of(key, shared, number);
     }
     return status;

@@ -84,6 +84,17 @@ static inline size_t fs_key_shared(fs_slice a, fs_slice b, size_t depth) {
     return limit;
 }
 
+/* The same for neighbours in a sorted stream. They are in the cache, and often differ late. */
+static inline size_t fs_key_shared_by_neighbours(fs_slice a, fs_slice b) {
+    size_t limit = FS_MIN(a.bytes, b.bytes);
+    if (limit <= FS_STEP_BYTES || limit >= 2 * FS_STEP_BYTES)
+        return fs_key_shared(a, b, 0);
+    uint64_t equal = 0;
+    for (size_t at = 0; at < 2 * FS_STEP_BYTES; at += FS_HALF_STEP_BYTES)
+        equal |= fs_equal_bytes(a.data + at, b.data + at) << at;
+    return (size_t)__builtin_ctzll(~equal | UINT64_C(1) << limit);
+}
+
 /* Negative, zero or positive, given the length of the common prefix. */
 static inline int fs_key_order(fs_slice a, fs_slice b, size_t shared) {
     int a_next = (a.data[shared] + 1) * (shared < a.bytes);

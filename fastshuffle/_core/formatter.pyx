@@ -10,7 +10,7 @@ from libc.math cimport isfinite, isnan
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memchr, strlen
 
-from fastshuffle._core.native cimport fs_bytes_append, fs_bytes_free, fs_bytes_reserve
+from fastshuffle._core.native cimport *
 
 import reprlib
 
@@ -31,15 +31,13 @@ cdef enum:
 
 # For each byte, the formats in which it needs care.
 cdef enum:
-    IN_LINES = 1
-    IN_JSON = 2
-    IN_CSV = 4
+    IN_JSON = 1
+    IN_CSV = 2
 
 cdef uint8_t SPECIAL[256]
 for _byte in range(256):
     SPECIAL[_byte] = (
-        IN_LINES * (_byte in b"\t\n")
-        | IN_JSON * (_byte < 32 or _byte in b'"\\')
+        IN_JSON * (_byte < 32 or _byte in b'"\\')
         | IN_CSV * (_byte in b'",;|\t\r\n')
     )
 
@@ -225,14 +223,22 @@ cdef class LineFormatter(Formatter):
                 raise Unfit("as a line: it ends in a carriage return. The jsonl format can hold it")
         return 0
 
-    cdef int field(self, value, int depth) except -1:
+    cdef inline int field(self, value, int depth) except -1:
+        if type(value) is not str or not PyUnicode_IS_ASCII(value):
+            return self.other_field(value, depth)
+        self.separate()
+        return self.checked(<const uint8_t *>PyUnicode_DATA(value), len(<str>value), "jsonl")
+
+    cdef inline int separate(self) except -1:
+        self.fields += 1
+        return self.byte(9) if self.fields > 1 else 0
+
+    cdef int other_field(self, value, int depth) except -1:
         if isinstance(value, tuple) and len(<tuple>value) and depth < MAX_DEPTH:
             for item in <tuple>value:
                 self.field(item, depth + 1)
             return 0
-        if self.fields:
-            self.byte(9)
-        self.fields += 1
+        self.separate()
         if isinstance(value, str):
             return self.text(value)
         if type(value) is int:
@@ -254,12 +260,16 @@ cdef class LineFormatter(Formatter):
         return self.checked(data, length, "jsonl")
 
     cdef inline int checked(self, const uint8_t *data, size_t length, str other) except -1:
-        if length > 16 or has_special(data, length, IN_LINES):
-            if memchr(data, 10, length):
-                raise Unfit(f"as a line: it holds a newline. The {other} format can hold it")
-            if not self.tab_allowed and memchr(data, 9, length):
-                raise Unfit(f"as a line: a key or field has a tab. The {other} format can hold it")
+        if fs_has_byte_below(data, length, 11):
+            self.check_controls(data, length, other)
         return self.put(data, length)
+
+    cdef int check_controls(self, const uint8_t *data, size_t length, str other) except -1:
+        if memchr(data, 10, length):
+            raise Unfit(f"as a line: it holds a newline. The {other} format can hold it")
+        if not self.tab_allowed and memchr(data, 9, length):
+            raise Unfit(f"as a line: a key or field has a tab. The {other} format can hold it")
+        return 0
 
 
 @cython.final

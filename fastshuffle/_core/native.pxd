@@ -35,6 +35,7 @@ cdef extern from "base.h" nogil:
     fs_status fs_bytes_reserve(fs_bytes *, size_t more)
     fs_status fs_bytes_append(fs_bytes *, const void *data, size_t bytes)
     void fs_bytes_free(fs_bytes *)
+    bint fs_has_byte_below(const uint8_t *text, size_t bytes, uint8_t least)
     void fs_copy(uint8_t *to, const uint8_t *source, size_t bytes)
     uint64_t fs_load64(const uint8_t *)
     uint8_t *fs_varint_put(uint8_t *to, uint64_t value)
@@ -201,6 +202,7 @@ cdef extern from "census.h" nogil:
         const fs_census_group *heaviest
 
     fs_source *fs_census_source(fs_source *input, bint suffixed)
+    const c_bool *fs_census_starts(const fs_source *)
     const fs_census *fs_census_of(const fs_source *)
 
 cdef extern from "fold.h" nogil:

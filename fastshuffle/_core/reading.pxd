@@ -1,7 +1,7 @@
 from libc.stdint cimport uint32_t
 
 from fastshuffle._core.decoder cimport Decoder
-from fastshuffle._core.native cimport fs_batch, fs_bytes, fs_record, fs_slice
+from fastshuffle._core.native cimport c_bool, fs_batch, fs_bytes, fs_record
 from fastshuffle._core.sources cimport Source
 
 cdef enum:
@@ -17,19 +17,26 @@ cdef class Reading:
     cdef size_t _next
     cdef readonly uint32_t partition
 
-    cdef const fs_record *peek(self) except? NULL
+    cdef inline const fs_record *peek(self) except? NULL:
+        """The next record, valid until the one after it is asked for, or NULL at the end."""
+        if self._next == self._batch.count:
+            self._next = 0
+            self._source.next(&self._batch)
+        return self._batch.records + self._next if self._batch.count else NULL
 
 cdef class Groups(Reading):
     cdef object _open_spool
     cdef int _sides
+    cdef const c_bool *_starts
     cdef fs_bytes _head
-    cdef fs_record first
+    cdef bint _begun  # Whether a record of the current group has been read.
     cdef size_t _group_bytes, _weight
     cdef object key
     cdef list _spent  # The last group's values, to fill again if the callback did not keep them.
 
+    cdef fs_record copy_first(self) except *
     cdef object read_group(self)
-    cdef bint _continues(self, const fs_record *record, int side) noexcept
-    cdef list _take_spent(self)
+    cdef inline const fs_record *_following(self, int side) except? NULL
+    cdef inline list _take_spent(self)
     cdef object _read_values(self, int side)
-    cdef object _spool_values(self, list head, int side)
+    cdef object _spool_values(self, list head, const fs_record *record, int side)

@@ -10,6 +10,7 @@ from cpython.ref cimport Py_XDECREF
 
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport fs_has_one_owner, put_slice
+from fastshuffle._core.sources cimport Census
 from fastshuffle._core.spool cimport Spool
 
 cdef extern from "Python.h":
@@ -35,14 +36,6 @@ cdef class Reading:
     def __init__(self, Source source not None, Decoder decoder not None, bint suffixed):
         source.claim()
         self._source, self._decoder, self._suffixed = source, decoder, suffixed
-
-    @cython.final
-    cdef const fs_record *peek(self) except? NULL:
-        """The next record, valid until the one after it is asked for, or NULL at the end."""
-        if self._next == self._batch.count:
-            self._next = 0
-            self._source.next(&self._batch)
-        return self._batch.records + self._next if self._batch.count else NULL
 
 
 @cython.final
@@ -84,52 +77,60 @@ cdef class Groups(Reading):
     """
 
     def __init__(self, source, decoder, bint suffixed, open_spool, int sides=0):
-        Reading.__init__(self, source, decoder, suffixed)
+        cdef Census census = source if isinstance(source, Census) else Census(source, suffixed)
+        Reading.__init__(self, census, decoder, suffixed)
+        self._starts = fs_census_starts(census.c)
         self._open_spool, self._sides = open_spool, sides
 
     def __dealloc__(self):
         fs_bytes_free(&self._head)
 
-    cdef object read_group(self):
-        """Set `key` and `first`, and return the values. The caller has seen that there are some."""
+    cdef fs_record copy_first(self) except *:
+        """Return the next record without its value, as a copy that outlives the group."""
         cdef fs_record record = self._batch.records[self._next]
-        self.partition = self._batch.partition
-        self.key = self._decoder.key(record, self._suffixed)
-        # `first` outlives the batch, and leaves out the value.
         if not self._decoder._raw:
             record.value_bytes -= fs_value_proper(fs_record_value(record)).bytes
         else:
             record.value_bytes = 0
         self._head.bytes = 0
         put_slice(&self._head, fs_slice(record.data, fs_record_bytes(record)))
-        self.first = fs_record(self._head.data, record.key_bytes, record.value_bytes)
-        self._group_bytes = fs_record_group(record, self._suffixed).bytes
+        return fs_record(self._head.data, record.key_bytes, record.value_bytes)
+
+    cdef object read_group(self):
+        """Set `key`, and return the values. The caller has seen that there are some."""
+        cdef fs_record record = self._batch.records[self._next]
+        self.partition = self._batch.partition
+        self.key = self._decoder.key(record, self._suffixed)
+        self._group_bytes, self._begun = fs_record_group(record, self._suffixed).bytes, False
         if not self._sides:
             return self._read_values(-1)
         return tuple([self._read_values(side) for side in range(self._sides)])
 
-    cdef bint _continues(self, const fs_record *record, int side) noexcept:
-        if not record or self._batch.partition != self.partition:
-            return False
-        cdef fs_slice group = fs_record_group(record[0], self._suffixed)
-        if not fs_key_equal(group, fs_slice(self._head.data, self._group_bytes)):
-            return False
-        return side < 0 or record.data[group.bytes] == side
+    cdef inline const fs_record *_following(self, int side) except? NULL:
+        """The next record, if it is of the group being read and from this side."""
+        cdef const fs_record *record = self.peek()
+        if not record or (self._starts[self._next] & self._begun):
+            return NULL
+        if side >= 0 and record.data[self._group_bytes] != side:
+            return NULL
+        self._begun = True
+        self._next += 1
+        return record
 
-    cdef list _take_spent(self):
+    cdef inline list _take_spent(self):
         cdef bint unseen = self._spent is not None and fs_has_one_owner(<PyObject *>self._spent)
         values, self._spent = self._spent if unseen else [], None
         return values
 
     cdef object _read_values(self, int side):
         cdef size_t weight = 0
-        cdef const fs_record *record = self.peek()
+        cdef const fs_record *record
         cdef fs_slice value
         cdef Py_ssize_t count = 0
         cdef list values = self._take_spent()
-        while self._continues(record, side):
+        while record := self._following(side):
             if weight > LARGE_GROUP_BYTES:
-                return self._spool_values(values[:count], side)
+                return self._spool_values(values[:count], record, side)
             value = fs_record_value(record[0])
             if count < len(values):
                 values[count] = self._decoder.value_in(PyList_GET_ITEM(values, count), value)
@@ -137,24 +138,20 @@ cdef class Groups(Reading):
                 values.append(self._decoder.value(value))
             weight += record.value_bytes + OBJECT_BYTES
             count += 1
-            self._next += 1
-            record = self.peek()
         shorten(values, count)
         if weight <= SPENT_GROUP_BYTES:
             self._spent = values
         self._weight += weight
         return values
 
-    cdef object _spool_values(self, list head, int side):
+    cdef object _spool_values(self, list head, const fs_record *record, int side):
         cdef Spool spool
         spool, finish = self._open_spool()
         for value in head:
             spool.put(value)
-        cdef const fs_record *record = self.peek()
-        while self._continues(record, side):
+        while record:
             spool.put_encoded(fs_record_value(record[0]))
-            self._next += 1
-            record = self.peek()
+            record = self._following(side)
         spool.flush()
         self._weight += LARGE_GROUP_BYTES
         return finish()
@@ -167,6 +164,6 @@ cdef class Groups(Reading):
                 break
             values = self.read_group()
             taken.append((self.key, values))
-            self._weight += self.first.key_bytes + TAKE_BYTES // 256
+            self._weight += self._group_bytes + TAKE_BYTES // 256
         self.key = None
         return taken

@@ -106,6 +106,7 @@ cdef class Reduction(Source):
     cdef object _function, _outputs, _on_partition
     cdef bint _combining, _started, _calling
     cdef fs_stage _stage
+    cdef fs_record _first  # Of the group being combined.
     cdef readonly uint32_t partition
 
     def __cinit__(
@@ -151,6 +152,8 @@ cdef class Reduction(Source):
                 if self._on_partition is not None:
                     self._on_partition(self.partition)
             self._outputs = NOTHING
+            if self._combining:
+                self._first = groups.copy_first()
             values = groups.read_group()
             self._calling = True
             self._outputs = self._call(groups.key, values)
@@ -163,7 +166,7 @@ cdef class Reduction(Source):
 
     cdef int _stage_pair(self, object pair) except -1:
         cdef fs_bytes *out = &self._stage.bytes
-        cdef fs_record first = self._groups.first
+        cdef fs_record first = self._first
         cdef size_t start = out.bytes
         if not isinstance(pair, (tuple, list)) or len(pair) != 2:
             raise RecordError(f"a combiner must give (key, value) pairs, not {shorten(pair)}")

@@ -19,3 +19,6 @@ cdef class Source(Owner):
     cdef int adopt(self, fs_source *source, object inputs) except -1
     cdef fs_source *claim(self) except NULL
     cdef int next(self, fs_batch *batch) except -1
+
+cdef class Census(Source):
+    pass
