@@ -33,6 +33,7 @@ enum {
     FS_VALUE_ORIGINAL_KEY,
     FS_VALUE_NANO_DATETIME,
     FS_VALUE_NANO_TIMEDELTA,
+    FS_VALUE_INSTANCE,
     FS_VALUE_SHORT_ASCII = 0x80, /* Plus the length, 0 to 127. */
 };
 

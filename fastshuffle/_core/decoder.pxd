@@ -13,8 +13,7 @@ cdef class Decoder:
     cdef object _restore
     cdef fs_bytes _unescaped
     cdef list _names
-    cdef bytes _last_class_pickle
-    cdef object _last_class
+    cdef dict _classes
 
     cdef object key(self, fs_record record, bint suffixed)
     cdef object value(self, fs_slice value)
@@ -25,4 +24,6 @@ cdef class Decoder:
     cdef object _items(self, Cursor *cursor, bint as_tuple)
     cdef object _name(self, Cursor *cursor)
     cdef object _dict(self, Cursor *cursor, object result)
+    cdef tuple _class(self, bytes pickled)
+    cdef object _instance(self, Cursor *cursor, bytes pickled_class)
     cdef object _other(self, Cursor *cursor, uint8_t tag)

@@ -3,7 +3,7 @@
 cimport cython
 from cpython.dict cimport PyDict_SetItem
 from cpython.list cimport PyList_AsTuple, PyList_New, PyList_SET_ITEM
-from cpython.object cimport Py_TYPE
+from cpython.object cimport Py_TYPE, PyObject_GenericGetDict
 from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE, PyTuple_New, PyTuple_SET_ITEM
 from libc.math cimport INFINITY
@@ -93,6 +93,7 @@ cdef class Decoder:
     def __cinit__(self, bint raw=False, restore=None):
         self._raw = raw
         self._restore = restore
+        self._classes = {}
 
     def __dealloc__(self):
         fs_bytes_free(&self._unescaped)
@@ -263,6 +264,24 @@ cdef class Decoder:
         cursor.depth -= 1
         return result
 
+    cdef tuple _class(self, bytes pickled):
+        """Return it with its `__new__` and its `__setstate__`, which it may since have gained."""
+        if (found := self._classes.get(pickled)) is None:
+            kind = late("pickle", "loads")(pickled)
+            found = self._classes[pickled] = kind, kind.__new__, getattr(kind, "__setstate__", None)
+        return found
+
+    cdef object _instance(self, Cursor *cursor, bytes pickled_class):
+        kind, new, set_state = self._class(pickled_class)
+        if take(cursor, 1)[0] != FS_VALUE_DICT:
+            raise malformed()
+        instance = new(kind)
+        if set_state is None:
+            self._dict(cursor, PyObject_GenericGetDict(instance, NULL))
+        else:
+            set_state(instance, self._dict(cursor, {}))
+        return instance
+
     cdef object _other(self, Cursor *cursor, uint8_t tag):
         cdef Cursor ranked
         cdef uint64_t count
@@ -294,11 +313,9 @@ cdef class Decoder:
         if tag == FS_VALUE_PICKLE:
             return late("pickle", "loads")(payload)
         if tag == FS_VALUE_NAMED_TUPLE:
-            if payload != self._last_class_pickle:
-                self._last_class = late("pickle", "loads")(payload)
-                self._last_class_pickle = payload
-            kind = self._last_class
-            return (<object>tuple).__new__(kind, self._value(cursor))
+            return (<object>tuple).__new__(self._class(payload)[0], self._value(cursor))
+        if tag == FS_VALUE_INSTANCE:
+            return self._instance(cursor, payload)
         if tag == FS_VALUE_BIG_INT:
             return int.from_bytes(payload, "little", signed=True)
         if tag == FS_VALUE_STREAMED and self._restore is not None:

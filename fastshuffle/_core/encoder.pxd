@@ -15,7 +15,7 @@ cdef class Encoder:
     cdef readonly bint raw
     cdef object _pickler, _classes
     cdef object _keep
-    cdef dict _named_tuples
+    cdef dict _named_tuples, _plain_classes, _class_pickles
     cdef bint _measured
 
     cdef int put(self, fs_bytes *out, object value) except -1
@@ -32,4 +32,5 @@ cdef class Encoder:
     ) except -1
     cdef int _put_other(self, fs_bytes *out, object value, object whole, int depth) except -1
     cdef bytes _named_tuple_class(self, object value)
+    cdef bytes _pickled_class(self, object kind)
     cdef bytes _pickled(self, object value)

@@ -8,6 +8,7 @@ from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t, uint8_t
 
+from fastshuffle._core.instances cimport plain_state
 from fastshuffle._core.keys cimport UNMEASURED_BYTES, desc, put_key
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport *
@@ -121,7 +122,7 @@ cdef class Encoder:
 
     def __cinit__(self, list classes not None, bint raw=False, keep=None):
         self._classes, self.raw, self._keep = classes, raw, keep
-        self._named_tuples = {}
+        self._named_tuples, self._plain_classes, self._class_pickles = {}, {}, {}
 
     def encode(self, value):
         cdef fs_bytes out = fs_bytes(NULL, 0, 0)
@@ -266,6 +267,10 @@ cdef class Encoder:
             return put_tagged_int(out, FS_VALUE_DATE, days_of(value))
         if kind is timedelta:
             return put_tagged_int(out, FS_VALUE_TIMEDELTA, micros_of_timedelta(value))
+        if (state := plain_state(value, self._plain_classes)) is not None:
+            payload = self._pickled_class(kind)
+            put_payload(out, FS_VALUE_INSTANCE, slice_of(payload))
+            return self._put_dict(out, FS_VALUE_DICT, state, whole, depth)
         if isinstance(value, tuple) and (payload := self._named_tuple_class(value)):
             put_payload(out, FS_VALUE_NAMED_TUPLE, slice_of(payload))
             return self._put_items(out, FS_VALUE_TUPLE, value, whole, depth)
@@ -288,6 +293,11 @@ cdef class Encoder:
             plain = plain and not hasattr(value, "__dict__")
             self._named_tuples[kind] = self._pickled(kind) if plain else b""
         return self._named_tuples[kind]
+
+    cdef bytes _pickled_class(self, object kind):
+        if (pickled := self._class_pickles.get(kind)) is None:
+            pickled = self._class_pickles[kind] = self._pickled(kind)
+        return pickled
 
     cdef bytes _pickled(self, object value):
         if self._pickler is None:

@@ -91,6 +91,7 @@ cdef extern from "value.h" nogil:
         FS_VALUE_ORIGINAL_KEY
         FS_VALUE_NANO_DATETIME
         FS_VALUE_NANO_TIMEDELTA
+        FS_VALUE_INSTANCE
         FS_VALUE_SHORT_ASCII
 
     uint8_t *fs_value_put_int(uint8_t *to, int64_t)

@@ -1,13 +1,19 @@
 """Values come back as they went in, types included."""
 
+import copyreg
 import math
+import pickle
 import struct
 from collections import Counter, OrderedDict, defaultdict, deque
+from copy import deepcopy
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from threading import Lock
+from types import SimpleNamespace
 from uuid import UUID
 
 import numpy as np
@@ -77,6 +83,93 @@ def test_each_type_is_kept(value):
 def test_a_nan_keeps_its_bits():
     bits = struct.pack("<Q", 0xFFF8_0000_0000_1234)
     assert struct.pack("<d", round_trip(*struct.unpack("<d", bits))) == bits
+
+
+@dataclass
+class Box:
+    item: object
+    label: str = "box"
+
+
+class Slotted:
+    __slots__ = ("__dict__", "hidden")
+
+
+class Forgetful:
+    def __getstate__(self):
+        return {"kept": self.kept}
+
+
+class Listed(list):
+    pass
+
+
+class Registered:
+    pass
+
+
+copyreg.pickle(Registered, lambda _: (str, ("registered",)))
+
+
+def with_attributes(target, **attributes):
+    for name, value in attributes.items():
+        setattr(target, name, value)
+    return target
+
+
+def is_pickled(value):
+    return Encoder([]).encode(value)[0] == 0x1A
+
+
+@given(values)
+def test_objects_come_back(value):
+    boxes = [Box(value), SimpleNamespace(inner=Box(deepcopy(value)), n=1)]
+    assert repr(round_trip(boxes)) == repr(boxes)
+
+
+def test_plain_objects_need_no_pickle():
+    value = Box([Version(1, 2), {"a": SimpleNamespace(b=())}, date.max], "é")
+    assert not is_pickled(value)
+    assert round_trip(value) == value
+    assert is_pickled(Box("x" * 100_000))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        with_attributes(Slotted(), hidden=1, seen=2),
+        with_attributes(Forgetful(), kept=1, dropped=2),
+        with_attributes(Listed([1]), seen=2),
+        with_attributes(KeyError("k"), seen=2),
+        with_attributes(Registered(), seen=2),
+        with_attributes(partial(max, 1), seen=2),
+        object(),
+        Box(Colour.RED),
+        Box(math.sin),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_an_object_with_more_than_attributes_is_left_to_pickle(value):
+    assert is_pickled(value)
+    assert pickle.dumps(round_trip(value)) == pickle.dumps(pickle.loads(pickle.dumps(value)))
+
+
+def test_what_an_object_holds_twice_stays_one():
+    box = Box([[]] * 2)
+    first, second = round_trip(box).item
+    assert first is second
+    first, second = round_trip(Box([([],)] * 2)).item
+    assert first[0] is second[0]
+    box.item = [box]
+    assert (copy := round_trip(box)).item[0] is copy
+    box.item = vars(box)
+    assert (copy := round_trip(box)).item["item"] is copy.item
+
+
+def test_a_class_may_gain_a_setstate_after_its_objects_were_stored(monkeypatch):
+    stored = Encoder([]).encode(Box(1))
+    monkeypatch.setattr(Box, "__setstate__", lambda box, old: box.__init__([old["item"]]), False)
+    assert Decoder().decode(stored) == Box([1])
 
 
 def test_field_names_that_are_alike_stay_apart():

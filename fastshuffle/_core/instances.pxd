@@ -1,0 +1,1 @@
+cdef dict plain_state(object value, dict known)
