@@ -22,6 +22,7 @@ class ByRange(Placement):
 
 class ByEncoding(Placement):
     def __init__(self, partitions: int, fallback: Callable[[Any], int], /) -> None: ...
+    def entries(self, pairs: Iterable[Any]) -> Iterator[tuple[int, Any]]: ...
 
 def scatter(
     items: Iterable[Any],

@@ -117,8 +117,10 @@ cdef class ByEncoding(Placement):
         fs_bytes_free(&self.encoded)
 
     cdef Py_ssize_t of(self, object key) except -1:
-        if self.partitions == 1:
-            return 0
+        return self.hash_of(key) % <uint64_t>self.partitions if self.partitions > 1 else 0
+
+    cdef uint64_t hash_of(self, object key) except? 0:
+        """A key with no encoding gets just its partition, as equal ones may fall back unequally."""
         if self.fallen_back and (known := self.fallen_back.get(key)) is not None:
             return known
         self.encoded.bytes = 0
@@ -129,7 +131,14 @@ cdef class ByEncoding(Placement):
                 self.fallen_back.clear()
             known = self.fallen_back[key] = self.fallback(key) % <object>self.partitions
             return known
-        return fs_partition_hash(contents(&self.encoded)) % <uint64_t>self.partitions
+        return fs_partition_hash(contents(&self.encoded))
+
+    def entries(self, pairs):
+        """Yield each pair as an entry of tables.pyx. Its partition is its hash modulo ours."""
+        for key, value in pairs:
+            if type(key) is not str:
+                hash(key)  # Some keys have an encoding, but could not be in a dict.
+            yield self.hash_of(key), (key, 0, value)
 
 
 cdef bint hide_from_collector(object item, int depth) noexcept:

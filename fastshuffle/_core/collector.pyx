@@ -149,7 +149,10 @@ cdef class Collector:
 
     cdef uint32_t checked_partition(self, object partition, object key) except? 0:
         cdef uint32_t partitions = self._buffer.c.options.partitions
-        if hasattr(partition, "__index__") and 0 <= partition < partitions:
+        if type(partition) is int and fs_long_is_compact(partition):
+            if <size_t>fs_long_compact_value(partition) < partitions:
+                return fs_long_compact_value(partition)
+        elif hasattr(partition, "__index__") and 0 <= partition < partitions:
             return PyNumber_Index(partition)
         raise RecordError(
             f"the partition for the key {shorten(key)} is {shorten(partition)}, "

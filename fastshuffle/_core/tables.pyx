@@ -138,7 +138,7 @@ cdef object listed_if_small(StoredValues values):
 
 cdef inline list no_values(Py_ssize_t sides):
     cdef Py_ssize_t _
-    return [[] for _ in range(sides)]
+    return [[]] if sides == 1 else [[] for _ in range(sides)]
 
 
 cdef inline int add_value(list lists, Py_ssize_t side, object value) except -1:
@@ -149,15 +149,20 @@ cdef inline int add_value(list lists, Py_ssize_t side, object value) except -1:
     return 0
 
 
-def groups_in_entries(by_hash, Py_ssize_t sides):
-    """Yield (key, values for each side), given a Reader's groups of entries."""
+def groups_in_entries(by_hash, Py_ssize_t sides, bint listed=False):
+    """Yield (key, values for each side), given a Reader's groups of entries.
+
+    Unless they are to be `listed`, the values of a large group stay in scratch space.
+    """
     cdef Py_ssize_t side
     cdef list lists, found
     cdef dict others
     for _, entries in by_hash:
         if type(entries) is not list:
-            yield from stored_groups(entries, sides)
-            continue
+            if not listed:
+                yield from stored_groups(entries, sides)
+                continue
+            entries = list(entries)
         first, lists, others = (<list>entries)[0][0], no_values(sides), None
         for key, side, value in <list>entries:
             if PyObject_RichCompareBool(key, first, Py_EQ):

@@ -5,12 +5,13 @@ import pickle
 import sys
 import weakref
 from collections import UserList
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from itertools import chain, groupby
-from operator import itemgetter
+from io import BytesIO
+from itertools import chain, groupby, islice
+from operator import itemgetter, mod
 from typing import Any
 
 import cloudpickle
@@ -31,6 +32,8 @@ _INLINE_BYTES = 256 << 10
 # Blocks need no sorting to speak of, so a larger buffer would only cost fresh memory.
 _MAX_WRITER_BYTES = 64 << 20
 _UNPICKLED_GROWTH = 3
+# Past about half as many keys, merging sorted files beats filling dicts.
+_MAX_SAMPLE_RECORDS = 1 << 15
 
 
 def _this_process() -> Process:
@@ -51,21 +54,21 @@ def _scratch(parents: tuple[str, ...], process: Process) -> fs.Scratch:
 class Stored:
     """A map's file. It goes when the scheduler, in the process `owner`, lets go of this."""
 
-    def __init__(self, output: "fs.MapOutput", owner: Process | None) -> None:
-        self.output, self._owner = output, owner
+    def __init__(self, output: "fs.MapOutput", owner: Process | None, is_sorted: bool) -> None:
+        self.output, self._owner, self.is_sorted = output, owner, is_sorted
         if owner == _this_process():
             _owned[output.path] = self
             weakref.finalize(self, _remove, output.path, owner)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.output, self._owner)
+        return _restore, (self.output, self._owner, self.is_sorted)
 
 
 _owned: weakref.WeakValueDictionary[str, Stored] = weakref.WeakValueDictionary()
 
 
-def _restore(output: "fs.MapOutput", owner: Process | None) -> Stored:
-    return _owned.get(output.path) or Stored(output, owner)
+def _restore(output: "fs.MapOutput", owner: Process | None, is_sorted: bool) -> Stored:
+    return _owned.get(output.path) or Stored(output, owner, is_sorted)
 
 
 def _remove(path: str, owner: Process) -> None:
@@ -105,6 +108,41 @@ def _dumps(block: list[Any]) -> bytes:
     return cloudpickle.dumps(block, pickle.HIGHEST_PROTOCOL)  # type: ignore[no-any-return]
 
 
+def _head(blocks: Iterator[tuple[int, bytes]], room_bytes: int) -> tuple[Blocks, bool]:
+    """Take blocks until one does not fit. Also return whether they ran out before that."""
+    head = []
+    for block in blocks:
+        head.append(block)
+        if (room_bytes := room_bytes - len(block[1])) < 0:
+            return head, False
+    return head, True
+
+
+def _pairs(blocks: Iterable[tuple[int, bytes]]) -> Pairs:
+    return chain.from_iterable(pairs_in(pickle.loads(data)) for _, data in blocks)
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if module not in ("datetime", "decimal"):
+            raise LookupError(name)
+        return super().find_class(module, name)
+
+
+def _plain_keys(blocks: Blocks) -> int:
+    """Count their keys, or give 0 if records hold objects that may be quicker to pickle in bulk."""
+    try:
+        return len(
+            {key for _, data in blocks for key in _PlainUnpickler(BytesIO(data)).load()[::2]}
+        )
+    except LookupError:
+        return 0
+
+
+def _is_sorted(output: Any) -> bool:
+    return isinstance(output, Stored) and output.is_sorted
+
+
 def _token(key: Any) -> int:
     return int(tokenize(key), 16)
 
@@ -135,26 +173,32 @@ class Shuffle:
         return _scratch(tuple(self._task().config.tmp or ()), _this_process())  # type: ignore[arg-type]
 
     def write(self, scratch: fs.Scratch, items: Iterable[Any]) -> Stored | Blocks:
-        blocks = self._blocks(items, pickled=True)
-        head, room = [], _INLINE_BYTES // self.maps
-        for block in blocks:
-            head.append(block)
-            if (room := room - len(block[1])) < 0:
-                break
-        else:
+        """Write blocks, or if the first records have many keys, entries sorted by hash."""
+        task, placement, pairs = self._task(), self._placement(), self._keyed(items)
+        config = task.config
+        # A cluster copies and spills results, so there the file waits for the scratch space.
+        owner = None if _cluster_worker() else self.builder
+        sample_records = min(task.memory_bytes >> 10, _MAX_SAMPLE_RECORDS)
+        sample = self._blocks(islice(pairs, sample_records), placement, pickled=True)
+        head, is_whole = _head(sample, task.memory_bytes // 8)
+        if is_whole and self.partitions > 1 and _plain_keys(head) > sample_records // 2:
+            with fs.Writer(scratch, self.partitions, partitioner=mod, config=config) as writer:
+                writer.extend(placement.entries(chain(_pairs(head), pairs)))
+            return Stored(writer.output, owner, is_sorted=True)
+        blocks = chain(head, sample, self._blocks(pairs, placement, pickled=True))
+        head, is_whole = _head(blocks, _INLINE_BYTES // self.maps)
+        if is_whole:
             return head
-        config = self._task().config
-        memory = max(min(int(config.memory or 0), _MAX_WRITER_BYTES), int(config.sort_buffer or 0))
+        memory = max(min(task.memory_bytes, _MAX_WRITER_BYTES), int(config.sort_buffer or 0))
         with fs.Writer(scratch, self.partitions, raw=True, config=config, memory=memory) as writer:
             for partition, data in chain(head, blocks):
                 writer.add(b"", data, partition)
-        # A cluster copies and spills results, so there the file waits for the scratch space.
-        return Stored(writer.output, None if _cluster_worker() else self.builder)
+        return Stored(writer.output, owner, is_sorted=False)
 
-    def read(self, partition: int, outputs: Iterable[Any]) -> Groups:
+    def read(self, partition: int, outputs: Sequence[Any]) -> Groups:
         task = self._task()
 
-        def blocks() -> Iterator[bytes]:
+        def blocks(outputs: Iterable[Any]) -> Iterator[bytes]:
             for inline, run in groupby(outputs, lambda output: isinstance(output, list)):
                 if inline:
                     yield from (data for at, data in chain.from_iterable(run) if at == partition)
@@ -163,11 +207,32 @@ class Shuffle:
                     with fs.Reader(files, partition, config=task.config) as reader:
                         yield from map(itemgetter(1), reader)
 
-        return Groups(stream=lambda: self._groups(blocks(), task))
+        def sorted_files(scratch: fs.Scratch) -> Iterator["fs.MapOutput"]:
+            """Keep the maps' order, and sort what those with few keys left in blocks."""
+            for is_sorted, run in groupby(outputs, _is_sorted):
+                if is_sorted:
+                    yield from (stored.output for stored in run)
+                    continue
+                options: Any = {"partitioner": lambda *_: partition, "config": task.config}
+                with fs.Writer(scratch, self.partitions, **options) as writer:
+                    writer.extend(self._placement().entries(_pairs(enumerate(blocks(run)))))
+                yield writer.output
+
+        def merged() -> Iterator[Pairs]:
+            with (
+                closing(fs.Scratch.of(task.config)) as scratch,
+                fs.Reader(list(sorted_files(scratch)), partition, config=task.config) as reader,
+            ):
+                yield tables.wrapped(tables.groups_in_entries(reader.groups(), 1, True), list)
+
+        if any(map(_is_sorted, outputs)):
+            return Groups(stream=lambda: chain.from_iterable(merged()))
+        return Groups(stream=lambda: self._groups(blocks(outputs), task))
 
     def scatter(self, items: Iterable[Any]) -> Blocks:
         # Under threads, Dask passes records on as they are, even those that cannot be pickled.
-        return list(self._blocks(items, pickled=self.builder != _this_process()))
+        pickled = self.builder != _this_process()
+        return list(self._blocks(self._keyed(items), self._placement(), pickled))
 
     def gather(self, lists: Iterable[Blocks]) -> Groups:
         blocks = [data for _, data in chain.from_iterable(lists)]
@@ -175,14 +240,20 @@ class Shuffle:
         task = replace(self._task(), may_spill=pickled)
         return Groups(stream=lambda: self._groups(blocks, task))
 
-    def _blocks(self, items: Iterable[Any], pickled: bool) -> Iterator[tuple[int, Any]]:
-        return buckets.scatter(
-            buckets.keyed(items, self.grouper if callable(self.grouper) else getter(self.grouper)),
-            buckets.ByEncoding(self.partitions, _token),
-            _dumps if pickled else None,
-            Task(self.config).batch_bytes(self.partitions),
-            share_keys=True,
+    def _keyed(self, items: Iterable[Any]) -> Pairs:
+        return buckets.keyed(
+            items, self.grouper if callable(self.grouper) else getter(self.grouper)
         )
+
+    def _placement(self) -> buckets.ByEncoding:
+        return buckets.ByEncoding(self.partitions, _token)
+
+    def _blocks(
+        self, pairs: Pairs, placement: buckets.ByEncoding, pickled: bool
+    ) -> Iterator[tuple[int, Any]]:
+        batch_bytes = Task(self.config).batch_bytes(self.partitions)
+        dumps = _dumps if pickled else None
+        return buckets.scatter(pairs, placement, dumps, batch_bytes, share_keys=True)
 
     def _groups(self, blocks: Iterable[Any], task: Task) -> Pairs:
         # Unlike the size of the process, this is the same in every run, and so then is the order.

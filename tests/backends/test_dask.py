@@ -9,6 +9,7 @@ import threading
 import tracemalloc
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from itertools import chain
 from multiprocessing import get_context
 from operator import itemgetter
 from pathlib import Path
@@ -97,6 +98,41 @@ def test_many_keys_twice(schedulers, tmp_path, scheduler, shuffle):
     assert by_key(first) == {(None, f"{n}"): list(range(n, 24_000, 9000)) for n in range(9000)}
     if (scheduler, shuffle) != ("cluster", "disk"):
         assert not files_in(tmp_path)
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "processes", "cluster"])
+def test_maps_with_many_keys_meet_maps_with_few(schedulers, tmp_path, scheduler):
+    class Local(int):
+        """Only after a map's first records, where it cannot keep the map from sorting."""
+
+    many, late = range(3000), [Odd(1), Odd(2), Odd(1), 1.0, *[7] * 500]
+    keys = [many, [7, 8] * 2000, [*many, *late], [Odd(1), 7], [], many, [Odd(2), *many]]
+    pairs = [
+        [(key, Local(at) if key == 2999 else at, "x" * 3000 * (key == 7)) for key in each]
+        for at, each in enumerate(keys)
+    ]
+    expected = {}
+    for pair in chain(*pairs):
+        expected.setdefault(pair[0], []).append(pair)
+    with backend.install(tmp=tmp_path, memory="1MB"):
+        source = db.from_sequence(pairs, npartitions=len(pairs)).flatten()
+        bag = source.groupby(0, npartitions=3, shuffle="disk")
+    found = by_key(bag.compute(**schedulers[scheduler]))
+    assert found == expected
+    assert type(found[2999][0][1]) is Local
+
+    writes = sorted(key for key in bag.dask if key[0].startswith("fastshuffle-write"))
+    kinds = [getattr(each, "is_sorted", None) for each in dask.get(bag.dask, writes)]
+    assert kinds == [True, False, True, None, None, True, False]
+
+
+def test_a_list_is_no_key_even_after_many_others():
+    with backend.install(memory="1MB"):
+        bag = db.from_sequence([*range(3000), [1]], npartitions=1).groupby(
+            lambda n: n, npartitions=2
+        )
+    with pytest.raises(TypeError, match="unhashable"):
+        bag.compute(scheduler="sync")
 
 
 @pytest.mark.parametrize("scheduler", ["threads", "processes", "cluster"])
