@@ -133,12 +133,16 @@ cdef class ByEncoding(Placement):
             return known
         return fs_partition_hash(contents(&self.encoded))
 
-    def entries(self, pairs):
-        """Yield each pair as an entry of tables.pyx. Its partition is its hash modulo ours."""
+    def add_entries(self, pairs, add):
+        """Give a Writer's `add` each pair as an entry, of the kind that tables.pyx reads."""
+        cdef uint64_t hashed
         for key, value in pairs:
             if type(key) is not str:
                 hash(key)  # Some keys have an encoding, but could not be in a dict.
-            yield self.hash_of(key), (key, 0, value)
+            hashed = self.hash_of(key)
+            is_first = type(value) is tuple and len(<tuple>value) and (<tuple>value)[0] is key
+            entry = (value,) if is_first else (key, 0, value)
+            add(hashed, entry, hashed % <uint64_t>self.partitions)
 
 
 cdef bint hide_from_collector(object item, int depth) noexcept:

@@ -1,7 +1,8 @@
 """The reduce side of the engine backends: groups and folds any hashable keys, as a dict does.
 
 What does not fit in dicts becomes entries for a Writer, keyed by hash: (hash, (key, side, value)),
-or with `~side` and a list of values. `==` then tells apart the keys that share a hash.
+or with `~side` and a list of values. `==` then tells apart the keys that share a hash. Where groups
+are listed, an entry may be just (value,), for a tuple that starts with its key.
 A `gauge(entries, records)` says whether dicts of that size, fed that many records, are full.
 """
 
@@ -149,6 +150,10 @@ cdef inline int add_value(list lists, Py_ssize_t side, object value) except -1:
     return 0
 
 
+cdef inline object key_of(tuple entry):
+    return entry[0] if len(entry) > 1 else entry[0][0]
+
+
 def groups_in_entries(by_hash, Py_ssize_t sides, bint listed=False):
     """Yield (key, values for each side), given a Reader's groups of entries.
 
@@ -157,14 +162,17 @@ def groups_in_entries(by_hash, Py_ssize_t sides, bint listed=False):
     cdef Py_ssize_t side
     cdef list lists, found
     cdef dict others
+    cdef tuple entry
     for _, entries in by_hash:
         if type(entries) is not list:
             if not listed:
                 yield from stored_groups(entries, sides)
                 continue
             entries = list(entries)
-        first, lists, others = (<list>entries)[0][0], no_values(sides), None
-        for key, side, value in <list>entries:
+        first, lists, others = key_of((<list>entries)[0]), no_values(sides), None
+        for entry in <list>entries:
+            key, value = key_of(entry), entry[len(entry) - 1]
+            side = entry[1] if len(entry) > 1 else 0
             if PyObject_RichCompareBool(key, first, Py_EQ):
                 found = lists
             else:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from io import BytesIO
 from itertools import chain, groupby, islice
-from operator import itemgetter, mod
+from operator import itemgetter
 from typing import Any
 
 import cloudpickle
@@ -33,7 +33,7 @@ _INLINE_BYTES = 256 << 10
 _MAX_WRITER_BYTES = 64 << 20
 _UNPICKLED_GROWTH = 3
 # Past about half as many keys, merging sorted files beats filling dicts.
-_MAX_SAMPLE_RECORDS = 1 << 15
+_MAX_SAMPLE_RECORDS = 4096
 
 
 def _this_process() -> Process:
@@ -182,8 +182,8 @@ class Shuffle:
         sample = self._blocks(islice(pairs, sample_records), placement, pickled=True)
         head, is_whole = _head(sample, task.memory_bytes // 8)
         if is_whole and self.partitions > 1 and _plain_keys(head) > sample_records // 2:
-            with fs.Writer(scratch, self.partitions, partitioner=mod, config=config) as writer:
-                writer.extend(placement.entries(chain(_pairs(head), pairs)))
+            with fs.Writer(scratch, self.partitions, config=config) as writer:
+                placement.add_entries(chain(_pairs(head), pairs), writer.add)
             return Stored(writer.output, owner, is_sorted=True)
         blocks = chain(head, sample, self._blocks(pairs, placement, pickled=True))
         head, is_whole = _head(blocks, _INLINE_BYTES // self.maps)
@@ -213,9 +213,11 @@ class Shuffle:
                 if is_sorted:
                     yield from (stored.output for stored in run)
                     continue
-                options: Any = {"partitioner": lambda *_: partition, "config": task.config}
-                with fs.Writer(scratch, self.partitions, **options) as writer:
-                    writer.extend(self._placement().entries(_pairs(enumerate(blocks(run)))))
+                with fs.Writer(scratch, self.partitions, config=task.config) as writer:
+                    self._placement().add_entries(
+                        _pairs(enumerate(blocks(run))),
+                        lambda hashed, entry, _: writer.add(hashed, entry, partition),
+                    )
                 yield writer.output
 
         def merged() -> Iterator[Pairs]:
