@@ -24,7 +24,8 @@ static inline size_t key_bytes_of(const context *sort, fs_entry entry) {
     return cached < FS_LONG_KEY ? cached : key_of(sort, entry).bytes;
 }
 
-static inline void prefetch_key(const context *sort, fs_entry entry, size_t depth) {
+/* GCC takes a function that only prefetches for one with no effect, and drops calls to it. */
+FS_ALWAYS_INLINE void prefetch_key(const context *sort, fs_entry entry, size_t depth) {
     const uint8_t *record = sort->data + fs_entry_offset(entry);
     __builtin_prefetch(record);
     size_t key_bytes = entry.place & 0xFF;
@@ -104,7 +105,7 @@ static void order_pair(const context *sort, fs_entry *pair, size_t depth) {
 }
 
 /* Requests the records that breaking ties in entries [begin, end) will read. */
-static void prefetch_ties(const context *sort, range all, size_t begin, size_t end) {
+FS_ALWAYS_INLINE void prefetch_ties(const context *sort, range all, size_t begin, size_t end) {
     for (size_t i = begin; i < end; i++) {
         fs_entry entry = all.entries[i], next = all.entries[i + 1];
         if (entry.word == next.word && (entry.place & 0xFF) > all.depth) {
