@@ -21,7 +21,7 @@ static unsigned shift_of(size_t slot_count) {
 static void grow(fs_sums *self) {
     size_t count = FS_MAX(FIRST_SLOTS, 2 * self->slot_count), used = 0;
     fs_sum *old = self->slots;
-    fs_sum *slots = bytes_of(count) <= self->max_bytes ? fs_pages_new(bytes_of(count)) : NULL;
+    fs_sum *slots = bytes_of(count) <= self->max_bytes ? fs_pages_for_table(bytes_of(count)) : NULL;
     if (!slots) {
         self->max_bytes = 0;
         return;

@@ -17,7 +17,7 @@ fs_status fs_table_reserve(fs_table *table, size_t more) {
     fs_table grown = *table;
     grown.slot_count = FS_MIN(table->max_slots, FS_MAX(FIRST_SLOTS, 2 * table->slot_count));
     grown.shift = 64 - (unsigned)__builtin_ctzll(grown.slot_count);
-    if (!(grown.slots = fs_pages_new(grown.slot_count * sizeof *grown.slots)))
+    if (!(grown.slots = fs_pages_for_table(grown.slot_count * sizeof *grown.slots)))
         return FS_NO_MEMORY;
     size_t used = 0;
     for (size_t i = 0; i < table->slot_count; i++) /* Closes the gaps, without a branch. */
