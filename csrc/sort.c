@@ -85,8 +85,11 @@ static range deepen(const context *sort, range tie) {
         return tie;
     /* A sample nearly always finds the shared prefix, and spares a visit to every record. */
     size_t step = tie.count / SAMPLE_KEYS + 1, guess = shared_prefix_bytes(sort, tie, step);
-    if (step == 1)
+    if (step == 1) {
         tie.depth = guess;
+        if (key_bytes_of(sort, tie.entries[0]) == guess) /* Most often they are all one key. */
+            return deepen(sort, tie);
+    }
     if ((tie.depth = load_words(sort, tie, guess)) < guess)
         load_words(sort, tie, tie.depth);
     tie.depth += 8;
