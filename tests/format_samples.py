@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from math import inf, nan
+from types import SimpleNamespace
 from typing import NamedTuple
 from uuid import UUID
 
@@ -54,9 +55,12 @@ TEXT = [(b"\0key", b"again and " * 30), (b"\xff", b"")]
 # For each file: the Writer's arguments, what was added, and what must be read.
 _KEYED = [(key, number) for number, key in enumerate(KEYS)]
 _VALUED = list(enumerate(VALUES))
+_OBJECTS = [(1, SimpleNamespace(name="a", inner=SimpleNamespace(sizes=[1, 2.5])))]
+
 SAMPLES = {
     "keys": ({}, _KEYED[::-1], _KEYED),
     "values": ({}, _VALUED, _VALUED),
+    "objects": ({}, _OBJECTS, _OBJECTS),
     "partitions": ({"partitions": 70}, _VALUED[:12], _VALUED[:12]),
     "order": (
         {"order": lambda value: -value},

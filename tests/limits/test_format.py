@@ -95,7 +95,8 @@ def documented_tags(heading):
 
 def test_the_kept_outputs_hold_every_documented_tag():
     assert {key[0] for key, _ in records("keys")} == documented_tags("Keys")
-    values = [value for name in ("keys", "values", "sum", "min") for _, value in records(name)]
+    names = "keys", "values", "objects", "sum", "min"
+    values = [value for name in names for _, value in records(name)]
     [(_, times)] = records("columns")
     first = varint(times, 1)[1]
     tags = {value[0] for value in values} | {times[first], times[first + 2 + times[first + 1]]}
