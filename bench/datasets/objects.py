@@ -1,6 +1,7 @@
 """Pickled pairs with keys and values of many types, and arrays of keys. Sizes are in rows."""
 
 import pickle
+from collections import OrderedDict
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from types import SimpleNamespace
@@ -30,7 +31,8 @@ PAIRS: dict[str, Callable[[str, int], tuple[Any, Any]]] = {
     "repeated": lambda word, n: (n % 200_000, word),
     "tiny": lambda word, n: (n % 10**6, None),
     "large": lambda word, n: (n, word * (n % 5000)),
-    "pickled": lambda word, n: (n, SimpleNamespace(name=word, sizes=[n % 9, n % 99])),
+    "object": lambda word, n: (n, SimpleNamespace(name=word, sizes=[n % 9, n % 99])),
+    "pickled": lambda word, n: (n, OrderedDict(name=word, sizes=[n % 9, n % 99])),
     "dict": lambda word, n: (n, {"id": n, "name": word, "note": f'{word}, "x"', "price": n / 8}),
 }
 

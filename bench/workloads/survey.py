@@ -30,7 +30,7 @@ KEY_ROWS = {
     "non-ascii": 800_000,
     "long": 250_000,
 }
-VALUE_ROWS = {"tiny": 1_500_000, "large": 8_000, "pickled": 120_000}
+VALUE_ROWS = {"tiny": 1_500_000, "large": 8_000, "object": 120_000, "pickled": 120_000}
 ORDERS = orders("jsonl", 600_000)
 
 
