@@ -198,3 +198,12 @@ def test_the_examples_of_the_format_page_hold():
     for code, as_key, as_value in examples:
         assert encode_key(eval(code)) == bytes.fromhex(as_key)
         assert Encoder([]).encode(eval(code)) == bytes.fromhex(as_value)
+
+
+def test_a_byte_that_needs_an_escape_is_found_at_any_place():
+    for length in range(1, 131):
+        assert encode_key("a" * length) == b"\x19" + b"a" * length + b"\0"
+        for place in range(length):
+            before, after = b"a" * place, b"a" * (length - place - 1)
+            expected = b"\x19" + before + b"\1\2" + after + b"\0"
+            assert encode_key((before + b"\1" + after).decode()) == expected
