@@ -7,6 +7,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 FLAGS = ["-O3", "-g1", "-pthread", "-fvisibility=hidden", "-fno-plt"]
+# Pairing two counters into one vector store stalls the next load of either.
+FLAGS += ["-fno-tree-slp-vectorize"]
 C_FLAGS = [*FLAGS, "-std=c11", "-D_GNU_SOURCE", "-D_DARWIN_C_SOURCE"]
 LINK_FLAGS = ["-pthread"]
 

@@ -118,6 +118,7 @@ cdef class Collector:
         self._buffer, self._encoder, self._form = buffer, encoder, named_reducer(fold)[1]
         self._partitioner, self._order, self._side = partitioner, order, side
         self._keep_keys, self._reverse = keep_keys, reverse
+        self._has_bare_keys = not (encoder.raw or reverse or buffer.c.options.suffixed)
 
     def __dealloc__(self):
         fs_bytes_free(&self._stage.bytes)
@@ -167,19 +168,13 @@ cdef class Collector:
         advance_to(out, fs_group_length_put(room_for_scalar(out), group_bytes))
         return 0
 
-    cdef int put(self, object key, object value, object ordered, uint32_t partition) except -1:
-        """`ordered` is what the `order` function sees."""
+    cdef size_t put_any_key(self, object key, object ordered) except? 0:
+        """Return its size, without the original that may follow it."""
         cdef fs_bytes *out = &self._stage.bytes
-        cdef size_t key_bytes, start = self._stage.committed_bytes
+        cdef size_t key_bytes, start = out.bytes
         cdef bint exact = True
-        cdef fs_status status
-        cdef fs_slice text
-        out.bytes = start  # Drops what a refused record left.
         if self._encoder.raw:
             self._encoder.put(out, key)
-        elif type(key) is str and PyUnicode_IS_COMPACT_ASCII(key):  # Worth sparing the call.
-            text = ascii_of(key)
-            check_memory(fs_key_append_headed(out, FS_KEY_STR, text.data, text.bytes))
         else:
             exact = put_key(out, key, 0)
         if self._reverse:
@@ -190,6 +185,21 @@ cdef class Collector:
         key_bytes = out.bytes - start
         if self._keep_keys and not exact:
             self._encoder.put_original_key(out, key)
+        return key_bytes
+
+    cdef int put(self, object key, object value, object ordered, uint32_t partition) except -1:
+        """`ordered` is what the `order` function sees."""
+        cdef fs_bytes *out = &self._stage.bytes
+        cdef size_t key_bytes, start = self._stage.committed_bytes
+        cdef fs_status status
+        cdef fs_slice text
+        out.bytes = start  # Drops what a refused record left.
+        if self._has_bare_keys and type(key) is str and PyUnicode_IS_COMPACT_ASCII(key):
+            text = ascii_of(key)  # The commonest key is worth sparing the calls.
+            check_memory(fs_key_append_headed(out, FS_KEY_STR, text.data, text.bytes))
+            key_bytes = out.bytes - start
+        else:
+            key_bytes = self.put_any_key(key, ordered)
         if self._form == ADDEND and type(value) is int and fs_long_is_compact(value):
             addend = fs_long_compact_value(value)
             advance_to(out, fs_value_put_int_sum(room_for_scalar(out), addend))
