@@ -30,6 +30,8 @@ _MAX_HELD_PART_BYTES = 16 * MIB
 # A reducer wastes about two blocks of each run, so it should take several times that.
 _MIN_SEGMENT_BYTES = 8 * BLOCK_BYTES
 _MIN_PART_BYTES = 256 << 10
+# Each part searches every run's index under the GIL, so parts that need not wait are few.
+_PARTS_PER_WORKER = 2
 _READER_BYTES = 2 * BLOCK_BYTES + (10 << 10)
 _MIN_MERGE_FACTOR = 56  # This many readers fit in the fixed overhead.
 
@@ -106,7 +108,9 @@ class SortJob(Job):
 
     def key_ranges(self, runs: Sequence[Run], count: int) -> list[Selection]:
         size_bytes = sum(run.size_bytes for run in runs)
-        if isinstance(self.assembly, InTurn) and self.slots > 1:
+        if isinstance(self.assembly, AtOffsets):
+            count = _PARTS_PER_WORKER * self.slots
+        elif self.slots > 1:
             count = max(count, size_bytes // max(self.part_bytes, len(runs) * _MIN_SEGMENT_BYTES))
         count = min(count, size_bytes // _MIN_PART_BYTES + 1)
         return (key_ranges if self.order.unique else even_ranges)(runs, count)
