@@ -17,10 +17,10 @@ FS_ALWAYS_INLINE bool is_delimiter(fs_slice delimiter, const uint8_t *at, const 
                                                 !memcmp(at, delimiter.data, delimiter.bytes)));
 }
 
-FS_ALWAYS_INLINE const uint8_t *plain_end(fs_slice delimiter, const uint8_t *at,
+FS_ALWAYS_INLINE const uint8_t *plain_end(fs_marks *seen, fs_slice delimiter, const uint8_t *at,
                                           const uint8_t *end) {
     for (;; at++) {
-        at = fs_find_mark(at, end, delimiter.data[0], delimiter.data[0], '\r');
+        at = fs_next_mark(seen, at, end, delimiter.data[0], '\r');
         if (at == end || is_delimiter(delimiter, at, end) || *at == '\n' || *at == '\r')
             return at;
     }
@@ -43,9 +43,9 @@ static const uint8_t *quoted_end(fs_csv_row *row, fs_csv_cell *cell, const uint8
     return at;
 }
 
-fs_csv_outcome fs_csv_read(fs_csv_row *row, fs_slice text) {
-    const fs_slice delimiter = row->delimiter;
+FS_ALWAYS_INLINE fs_csv_outcome read_row(fs_csv_row *row, fs_slice text, fs_slice delimiter) {
     const uint8_t *at = text.data, *end = at + text.bytes;
+    fs_marks seen = {0};
     bool is_open = row->is_open;
     size_t count = is_open ? row->count - 1 : 0;
     if (is_open)
@@ -58,9 +58,10 @@ fs_csv_outcome fs_csv_read(fs_csv_row *row, fs_slice text) {
         fs_csv_cell *cell = &row->cells[count++];
         size_t start = (size_t)(at - text.data);
         if (FS_LIKELY(!is_open && (at == end || *at != '"'))) {
-            at = plain_end(delimiter, at, end);
+            at = plain_end(&seen, delimiter, at, end);
             *cell = (fs_csv_cell){.start = start, .bytes = (size_t)(at - text.data) - start};
         } else {
+            seen.bits = 0;
             if (!is_open)
                 *cell = (fs_csv_cell){.start = start + 1, .is_quoted = true};
             at = quoted_end(row, cell, at + !is_open, end);
@@ -83,4 +84,11 @@ fs_csv_outcome fs_csv_read(fs_csv_row *row, fs_slice text) {
     }
     row->lines++;
     return FS_CSV_ROW;
+}
+
+fs_csv_outcome fs_csv_read(fs_csv_row *row, fs_slice text) {
+    if (row->delimiter.bytes > 1)
+        return read_row(row, text, row->delimiter);
+    const uint8_t delimiter = row->delimiter.data[0]; /* A copy, which can stay in a register. */
+    return read_row(row, text, (fs_slice){&delimiter, 1});
 }

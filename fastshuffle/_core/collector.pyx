@@ -90,8 +90,10 @@ cdef object as_pair(object record):
     )
 
 
-cdef object as_pairs(object given):
-    """Check what a mapper gave, when it is not a generator or a list."""
+cdef object as_pairs(object given, set accepted):
+    """Check what a mapper gave. Asking an abstract class is slow, so `accepted` keeps types."""
+    if type(given) in accepted:
+        return given
     if isinstance(given, Bulk):
         return (given,)
     if isinstance(given, (str, bytes, Mapping)) or not isinstance(given, Iterable):
@@ -99,6 +101,7 @@ cdef object as_pairs(object given):
             "a mapper must yield (key, value) pairs or return an iterable of them, but it "
             f"returned {shorten(given)}"
         )
+    accepted.add(type(given))
     return given
 
 
@@ -236,6 +239,7 @@ cdef class Collector:
 
     def map(self, records, mapper=None):
         """Add the pairs that `mapper` gives for each record. Without one, records are pairs."""
+        cdef set accepted = set()
         self.enter()
         self.position = 0
         try:
@@ -245,7 +249,7 @@ cdef class Collector:
                 else:
                     pairs = mapper(record)
                     if not PyGen_CheckExact(pairs) and type(pairs) is not list:
-                        pairs = as_pairs(pairs)
+                        pairs = as_pairs(pairs, accepted)
                     for pair in pairs:
                         self.put_pair(pair)
                 self.position += 1

@@ -1,5 +1,6 @@
 """Works out a file's format and compression from its name."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from fastshuffle.errors import ConfigError, OutputError
@@ -34,12 +35,18 @@ def kind_of(path: str, stated: str | None = None) -> Kind:
         path = next(link for link in path.split("::") if "://" in link)
     if path.startswith(("http://", "https://")):
         path = path.partition("?")[0]
-    _, format, compression = _parse(path.rstrip("/").rpartition("/")[2].partition(".")[2])
+    suffixes = path.rstrip("/").rpartition("/")[2].partition(".")[2]
+    return _kind(suffixes, None if stated is None else str(stated))
+
+
+@lru_cache  # A folder may have a million files, but few suffixes.
+def _kind(suffixes: str, stated: str | None) -> Kind:
+    _, format, compression = _parse(suffixes)
     if format not in FORMATS[2:]:
         format = "lines"
     if stated is None:
         return Kind(format, compression)
-    rest, stated_format, stated_compression = _parse(str(stated).removeprefix("."))
+    rest, stated_format, stated_compression = _parse(stated.removeprefix("."))
     if rest or (stated_format not in FORMATS and (stated_format or not stated_compression)):
         raise ConfigError(
             f"unknown format {stated!r}: use one of {', '.join(FORMATS)}, "

@@ -89,7 +89,7 @@ def list_files(pattern: Any) -> list[Entry]:
 
 def _local(path: str, pattern: str) -> Iterator[Entry]:
     if os.path.lexists(path) or not re.search(r"[*?[]", pattern):
-        yield from _walk(path, ())
+        yield from _walk(path)
         return
     import glob
 
@@ -97,19 +97,19 @@ def _local(path: str, pattern: str) -> Iterator[Entry]:
     for match in glob.iglob(
         path if pattern.startswith(("~", "file:")) else pattern, recursive=True
     ):
-        yield from _walk(absolute(match), ())
+        yield from _walk(absolute(match))
 
 
-def _walk(path: str, ancestors: tuple[tuple[int, int], ...]) -> Iterator[Entry]:
-    status = os.stat(path)
-    identity = (status.st_dev, status.st_ino)
-    if not stat.S_ISDIR(status.st_mode):
-        regular = stat.S_ISREG(status.st_mode) and not is_per_process(path)
-        yield path, status.st_size if regular else None
-    elif identity not in ancestors:
-        for name in os.listdir(path):
-            if not name.startswith(_HIDDEN):
-                yield from _walk(os.path.join(path, name), (*ancestors, identity))
+def _walk(*paths: str, ancestors: tuple[tuple[int, int], ...] = ()) -> Iterator[Entry]:
+    for path in paths:
+        status = os.stat(path)
+        if not stat.S_ISDIR(status.st_mode):
+            regular = stat.S_ISREG(status.st_mode) and not is_per_process(path)
+            yield path, status.st_size if regular else None
+        elif (identity := (status.st_dev, status.st_ino)) not in ancestors:
+            with os.scandir(path) as entries:
+                inside = [each.path for each in entries if not each.name.startswith(_HIDDEN)]
+            yield from _walk(*inside, ancestors=(*ancestors, identity))
 
 
 def _remote(url: str) -> Iterator[Entry]:

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import pickle
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from itertools import chain
@@ -70,6 +71,10 @@ class Split:
         self.size_bytes = sum(piece.size_bytes for piece in pieces)
         self.local_only = any(piece.file.is_pipe for piece in pieces)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickler that can send functions would call into Python twice for each file."""
+        return _unpickled_split, (pickle.dumps(self.pieces, pickle.HIGHEST_PROTOCOL),)
+
     def __str__(self) -> str:
         if len(self.pieces) > 3:
             return f"{len(self.pieces)} files from {self.pieces[0]} to {self.pieces[-1]}"
@@ -96,6 +101,10 @@ class Split:
         """Yield Parquet rows as Arrow record batches, with `columns` in the order asked."""
         for piece in self.pieces:
             yield from _reader(piece.file).tables(piece, columns)
+
+
+def _unpickled_split(pieces: bytes) -> Split:
+    return Split(pickle.loads(pieces))
 
 
 class Files:
