@@ -5,13 +5,14 @@
 
 import enum
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from fractions import Fraction
 from math import inf, nan
 from types import SimpleNamespace
 from typing import NamedTuple
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -56,11 +57,15 @@ TEXT = [(b"\0key", b"again and " * 30), (b"\xff", b"")]
 _KEYED = [(key, number) for number, key in enumerate(KEYS)]
 _VALUED = list(enumerate(VALUES))
 _OBJECTS = [(1, SimpleNamespace(name="a", inner=SimpleNamespace(sizes=[1, 2.5])))]
+_ZONES = timezone(timedelta(hours=-2)), ZoneInfo("Europe/Paris")
+_ATOMS = list(enumerate([*(NOON.replace(tzinfo=zone) for zone in _ZONES), UUID(int=5), Suit.CLUBS]))
+_ATOMS += [(4, np.int16(-3)), (5, np.float32(0.1)), (6, np.True_)]
 
 SAMPLES = {
     "keys": ({}, _KEYED[::-1], _KEYED),
     "values": ({}, _VALUED, _VALUED),
     "objects": ({}, _OBJECTS, _OBJECTS),
+    "atoms": ({}, _ATOMS, _ATOMS),
     "partitions": ({"partitions": 70}, _VALUED[:12], _VALUED[:12]),
     "order": (
         {"order": lambda value: -value},

@@ -3,7 +3,7 @@
 import pickle
 from collections import OrderedDict
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
@@ -26,6 +26,8 @@ PAIRS: dict[str, Callable[[str, int], tuple[Any, Any]]] = {
     "float": lambda word, n: (n / 7 - 1e10, word),
     "tuple": lambda word, n: ((n % 50, word[:2], n / 3), n),
     "datetime": lambda word, n: (EPOCH + timedelta(microseconds=100 * n), word),
+    "zoned": lambda word, n: (datetime.fromtimestamp(n / 10**4, UTC), word),
+    "numpy": lambda word, n: (np.int64(n), np.float32(n)),
     "non-ascii": lambda word, n: (word.translate(ALPHABETS[n % 4]), n),
     "long": lambda word, n: (f"/shelf/{n % 3}" * 60 + word, n),
     "repeated": lambda word, n: (n % 200_000, word),

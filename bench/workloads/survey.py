@@ -27,6 +27,8 @@ KEY_ROWS = {
     "float": 1_000_000,
     "tuple": 500_000,
     "datetime": 600_000,
+    "zoned": 400_000,
+    "numpy": 400_000,
     "non-ascii": 800_000,
     "long": 250_000,
 }

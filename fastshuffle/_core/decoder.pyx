@@ -10,6 +10,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp
 
+from fastshuffle._core.atoms cimport put_together
 from fastshuffle._core.keys cimport desc
 from fastshuffle._core.native cimport *
 from fastshuffle._core.scalars cimport *
@@ -309,6 +310,11 @@ cdef class Decoder:
             return late("decimal", "Decimal")(self._value(cursor))
         if tag == FS_VALUE_DESC:
             return desc(*self._items(cursor, True))
+        if FS_VALUE_ZONED_DATETIME <= tag <= FS_VALUE_NUMPY_NUMBER:
+            return put_together(tag, self._items(cursor, True))
+        if tag == FS_VALUE_ENUM:
+            pickled_class, name = self._items(cursor, True)
+            return self._class(pickled_class)[0][name]
         payload = bytes_of(take_payload(cursor))
         if tag == FS_VALUE_PICKLE:
             return late("pickle", "loads")(payload)

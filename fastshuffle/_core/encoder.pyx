@@ -8,6 +8,7 @@ from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM, PyTuple_GET_SIZE
 from libc.stdint cimport int64_t, uint8_t
 
+from fastshuffle._core.atoms cimport tag_of, taken_apart
 from fastshuffle._core.instances cimport plain_state
 from fastshuffle._core.keys cimport UNMEASURED_BYTES, desc, put_key
 from fastshuffle._core.native cimport *
@@ -256,6 +257,7 @@ cdef class Encoder:
 
     cdef int _put_other(self, fs_bytes *out, object value, object whole, int depth) except -1:
         cdef bytes payload
+        cdef uint8_t tag
         kind = type(value)
         if kind is ROW:
             return self._put_dict(out, FS_VALUE_ROW, value, whole, depth)
@@ -267,6 +269,12 @@ cdef class Encoder:
             return put_tagged_int(out, FS_VALUE_DATE, days_of(value))
         if kind is timedelta:
             return put_tagged_int(out, FS_VALUE_TIMEDELTA, micros_of_timedelta(value))
+        if tag := tag_of(value):
+            if tag == FS_VALUE_ENUM:
+                parts = self._pickled_class(kind), value._name_
+            else:
+                parts = taken_apart(tag, value)
+            return self._put_items(out, tag, parts, whole, depth)
         if (state := plain_state(value, self._plain_classes)) is not None:
             payload = self._pickled_class(kind)
             put_payload(out, FS_VALUE_INSTANCE, slice_of(payload))

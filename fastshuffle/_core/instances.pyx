@@ -5,6 +5,8 @@ from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject, PyObject_GenericGetDict
 from cpython.sequence cimport PySequence_Fast_GET_ITEM
 
+from fastshuffle._core.atoms cimport tag_of
+
 from copyreg import dispatch_table
 from types import SimpleNamespace
 
@@ -77,6 +79,8 @@ cdef bint is_tree(PyObject *borrowed, dict known, Py_ssize_t *room, int depth) e
     if kind is str or kind is int or kind is float or kind is bool or part is None:
         return True
     if kind is bytes or kind is date or (kind is datetime and part.tzinfo is None):
+        return True
+    if kind is not list and kind is not dict and kind is not tuple and tag_of(part):
         return True
     if is_shared:
         return kind is tuple and not part

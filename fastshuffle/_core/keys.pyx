@@ -4,6 +4,7 @@ cimport cython
 from cpython.datetime cimport date, datetime, import_datetime, time, timedelta
 from libc.stdint cimport int64_t, uint8_t
 
+from fastshuffle._core.atoms cimport loaded, numpy_number
 from fastshuffle._core.native cimport *
 from fastshuffle._core.numbers cimport put_decimal_key, put_ratio_key, put_whole_key
 from fastshuffle._core.scalars cimport *
@@ -215,9 +216,7 @@ cdef int put_numpy(fs_bytes *out, numpy, key, int depth) except -1:
 
 
 cdef bint is_loaded_instance(key, str module, str name) except -1:
-    """Spares an import: until a module is loaded, none of its objects exist."""
-    loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(key, getattr(loaded, name))
+    return isinstance(key, loaded(module, name) or ())
 
 
 cdef object unsupported(key):
@@ -249,7 +248,11 @@ cdef int put_other(fs_bytes *out, object key, int depth) except -1:
         put_byte(out, FS_KEY_DATETIME)
         advance_to(out, fs_key_put_int(room_for_scalar(out), micros_of_datetime(key)))
         return not key.fold
-    if isinstance(key, datetime):
+    if number := numpy_number(key):
+        put_key(out, number[1], depth)
+    elif kind is datetime:
+        put_clock(out, FS_KEY_DATETIME, key, micros_of_datetime(key), 0)
+    elif isinstance(key, datetime):
         if key != key:  # pandas.NaT
             put_byte(out, FS_KEY_NONE)
         else:

@@ -91,7 +91,8 @@ cdef extern from "value.h" nogil:
         FS_VALUE_ORIGINAL_KEY
         FS_VALUE_NANO_DATETIME
         FS_VALUE_NANO_TIMEDELTA
-        FS_VALUE_INSTANCE
+        FS_VALUE_INSTANCE, FS_VALUE_ZONED_DATETIME, FS_VALUE_UUID, FS_VALUE_NUMPY_NUMBER
+        FS_VALUE_ENUM
         FS_VALUE_SHORT_ASCII
 
     uint8_t *fs_value_put_int(uint8_t *to, int64_t)

@@ -49,9 +49,11 @@ cdef int64_t micros_of_time(object clock) noexcept:
 
 
 cdef object micros_of_timedelta(object span):
-    # The longest timedelta is past 64 bits.
-    days = <object>timedelta_days(span)
-    return days * DAY + (timedelta_seconds(span) * SECOND + timedelta_microseconds(span))
+    cdef int64_t days = timedelta_days(span)
+    cdef int64_t rest = timedelta_seconds(span) * SECOND + timedelta_microseconds(span)
+    if abs(days) < 100_000_000:
+        return days * DAY + rest
+    return <object>days * DAY + rest  # The longest timedelta is past 64 bits.
 
 
 cdef (int, int, int) calendar_of(int64_t days) except *:
@@ -71,14 +73,14 @@ cdef object date_of(int64_t days):
     return date_new(year, month, day)
 
 
-cdef object datetime_of(int64_t micros):
+cdef object datetime_of(int64_t micros, object zone=None):
     cdef int year, month, day
     cdef int64_t days = micros // DAY - (micros % DAY < 0)
     year, month, day = calendar_of(days)
     micros -= days * DAY
     cdef int seconds = micros // SECOND
     return datetime_new(
-        year, month, day, seconds // 3600, seconds // 60 % 60, seconds % 60, micros % SECOND, None
+        year, month, day, seconds // 3600, seconds // 60 % 60, seconds % 60, micros % SECOND, zone
     )
 
 

@@ -7,19 +7,22 @@ import struct
 from collections import Counter, OrderedDict, defaultdict, deque
 from copy import deepcopy
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from enum import Flag
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from threading import Lock
 from types import SimpleNamespace
-from uuid import UUID
+from uuid import UUID, SafeUUID
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from key_strategies import EDGES, Colour, Letter, Level, Point, Version, numbers, strings
 from stages import pairs_of, sorted_source
 
@@ -144,7 +147,7 @@ def test_plain_objects_need_no_pickle():
         with_attributes(Registered(), seen=2),
         with_attributes(partial(max, 1), seen=2),
         object(),
-        Box(Colour.RED),
+        Box(Fraction(1, 3)),
         Box(math.sin),
     ],
     ids=lambda value: type(value).__name__,
@@ -152,6 +155,50 @@ def test_plain_objects_need_no_pickle():
 def test_an_object_with_more_than_attributes_is_left_to_pickle(value):
     assert is_pickled(value)
     assert pickle.dumps(round_trip(value)) == pickle.dumps(pickle.loads(pickle.dumps(value)))
+
+
+class Access(Flag):
+    READ = 1
+    WRITE = 2
+    SEE = 1
+
+
+NUMBER_TYPES = "? q i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
+offsets = st.timedeltas(timedelta(hours=-23.99), timedelta(hours=23.99)).map(timezone)
+zones = offsets | st.sampled_from([UTC, ZoneInfo("Europe/Paris"), ZoneInfo("Asia/Kathmandu")])
+atoms = st.one_of(
+    st.datetimes(timezones=zones).map(lambda moment: moment.replace(fold=0)),
+    st.uuids(),
+    st.sampled_from([Colour.RED, Level.LOW, Letter.FIRST, Access.SEE, Access.WRITE]),
+    st.sampled_from(NUMBER_TYPES).flatmap(lambda code: arrays(code, 1)).map(lambda row: row[0]),
+)
+
+
+@given(atoms)
+def test_common_immutable_values_need_no_pickle(value):
+    for held in value, Box([value, value]):
+        assert not is_pickled(held)
+        assert repr(round_trip(held)) == repr(held)
+    assert pickle.dumps(round_trip(value)) == pickle.dumps(value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Paris")),
+        datetime(2024, 1, 1, tzinfo=ZoneInfo.no_cache("Europe/Paris")),
+        datetime(2024, 1, 1, tzinfo=timezone(timedelta(hours=1), "CET")),
+        UUID(int=1, is_safe=SafeUUID.safe),
+        Access.READ | Access.WRITE,
+        Access(0),
+        np.longdouble(1) / 3,
+    ],
+    ids=repr,
+)
+def test_their_unusual_kin_lose_nothing(value):
+    back = round_trip(value)
+    assert (type(back), repr(back)) == (type(value), repr(value))
+    assert getattr(back, "is_safe", None) == getattr(value, "is_safe", None)
 
 
 def test_what_an_object_holds_twice_stays_one():

@@ -95,7 +95,7 @@ def documented_tags(heading):
 
 def test_the_kept_outputs_hold_every_documented_tag():
     assert {key[0] for key, _ in records("keys")} == documented_tags("Keys")
-    names = "keys", "values", "objects", "sum", "min"
+    names = "keys", "values", "objects", "atoms", "sum", "min"
     values = [value for name in names for _, value in records(name)]
     [(_, times)] = records("columns")
     first = varint(times, 1)[1]

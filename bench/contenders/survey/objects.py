@@ -3,7 +3,7 @@
 import pickle
 import tempfile
 from collections import defaultdict
-from itertools import chain
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from bench.contenders.saving import save_rows
 from bench.contenders.survey import MEMORY
 
 FIRST = itemgetter(0)
-MAPS, PARTITIONS = 4, 16
+MAP_PAIRS, PARTITIONS = 250_000, 16
 
 
 def longer(left, right):
@@ -55,9 +55,8 @@ def reduce(source, output):
 
 
 def _shares(source):
-    pairs = list(load_rows(source))
-    step = len(pairs) // MAPS + 1
-    return enumerate(pairs[start : start + step] for start in range(0, len(pairs), step))
+    pairs = load_rows(source)
+    return enumerate(iter(lambda: list(islice(pairs, MAP_PAIRS)), []))
 
 
 def ours_exchange(source, output):
