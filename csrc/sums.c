@@ -9,6 +9,7 @@
 #define ROWS_AT_A_TIME 256
 #define PREFETCH_ROWS 64
 #define MAX_COLLISIONS_A_ROW 8
+#define DISCARD_SLOTS (1u << 17) /* A huge page. */
 
 static size_t bytes_of(size_t slot_count) {
     return (slot_count + 1) * sizeof(fs_sum);
@@ -89,7 +90,7 @@ size_t fs_sums_add(fs_sums *self, fs_integer_rows rows) {
     return row;
 }
 
-size_t fs_sums_take(const fs_sums *self, fs_sums_batch *batch) {
+size_t fs_sums_take(fs_sums *self, fs_sums_batch *batch) {
     size_t count = 0, at = batch->next_slot;
     fs_sum found[FS_BATCH_RECORDS];
     for (; self->slots && at <= self->slot_count && count < FS_BATCH_RECORDS; at++) {
@@ -97,6 +98,9 @@ size_t fs_sums_take(const fs_sums *self, fs_sums_batch *batch) {
         found[count].hash *= at < self->slot_count;
         count += self->slots[at].hash != 0;
     }
+    if (at / DISCARD_SLOTS > batch->next_slot / DISCARD_SLOTS)
+        fs_pages_discard(self->slots + batch->next_slot / DISCARD_SLOTS * DISCARD_SLOTS,
+                         self->slots + at / DISCARD_SLOTS * DISCARD_SLOTS);
     batch->next_slot = at;
     uint8_t *key = batch->bytes;
     for (size_t i = 0; i < count; i++) {

@@ -36,8 +36,8 @@ typedef struct {
     size_t next_slot; /* Zero it to start. */
 } fs_sums_batch;
 
-/* Returns how many records it put in `batch`. */
-size_t fs_sums_take(const fs_sums *sums, fs_sums_batch *batch);
+/* Returns how many records it put in `batch`. The memory of their slots is given back. */
+size_t fs_sums_take(fs_sums *sums, fs_sums_batch *batch);
 
 void fs_sums_free(fs_sums *sums);
 #endif

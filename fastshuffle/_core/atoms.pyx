@@ -14,14 +14,14 @@ from functools import lru_cache
 import_datetime()
 
 
-cdef str NUMPY_CODES = "q Q b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8"
+cdef str NUMPY_CODES = "q Q b1 i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8 U"
 
 cdef dict modules = sys.modules, codes_by_class = {}
 
 
 cdef object loaded(str module, str name):
     """Spares an import: until a module is loaded, none of its objects exist."""
-    return getattr(modules.get(module), name, None)
+    return getattr(found, name, None) if (found := modules.get(module)) else None
 
 
 cdef uint8_t tag_of(object value) except? 0:
@@ -33,7 +33,7 @@ cdef uint8_t tag_of(object value) except? 0:
         return FS_VALUE_ENUM if kind._member_map_.get(value._name_) is value else 0
     if kind is loaded("uuid", "UUID"):
         return FS_VALUE_UUID if value.is_safe._value_ is None else 0
-    return FS_VALUE_NUMPY_NUMBER if kind in numpy_codes() else 0
+    return FS_VALUE_NUMPY_SCALAR if kind in numpy_codes() else 0
 
 
 cdef bint is_plain_zone(object zone) except -1:
@@ -55,13 +55,15 @@ cdef tuple taken_apart(uint8_t tag, object value):
         return micros_of_datetime(value), name
     if tag == FS_VALUE_UUID:
         return (value.int.to_bytes(16),)
-    return numpy_number(value)
+    return numpy_scalar(value)
 
 
-cdef tuple numpy_number(object value):
-    """Return the code of its type and the same number in Python, or None if it is not one."""
+cdef tuple numpy_scalar(object value):
+    """Return the code of its type and its value in Python, for a NumPy number or string."""
     cdef str code = numpy_codes().get(type(value))
-    return None if code is None else (code, float(value) if code[0] == "f" else int(value))
+    if code is None:
+        return None
+    return code, float(value) if code[0] == "f" else value.item() if code == "U" else int(value)
 
 
 cdef object put_together(uint8_t tag, tuple parts):

@@ -310,7 +310,7 @@ cdef class Decoder:
             return late("decimal", "Decimal")(self._value(cursor))
         if tag == FS_VALUE_DESC:
             return desc(*self._items(cursor, True))
-        if FS_VALUE_ZONED_DATETIME <= tag <= FS_VALUE_NUMPY_NUMBER:
+        if FS_VALUE_ZONED_DATETIME <= tag <= FS_VALUE_NUMPY_SCALAR:
             return put_together(tag, self._items(cursor, True))
         if tag == FS_VALUE_ENUM:
             pickled_class, name = self._items(cursor, True)

@@ -4,7 +4,7 @@ cimport cython
 from cpython.datetime cimport date, datetime, import_datetime, time, timedelta
 from libc.stdint cimport int64_t, uint8_t
 
-from fastshuffle._core.atoms cimport loaded, numpy_number
+from fastshuffle._core.atoms cimport loaded, numpy_scalar
 from fastshuffle._core.native cimport *
 from fastshuffle._core.numbers cimport put_decimal_key, put_ratio_key, put_whole_key
 from fastshuffle._core.scalars cimport *
@@ -248,8 +248,8 @@ cdef int put_other(fs_bytes *out, object key, int depth) except -1:
         put_byte(out, FS_KEY_DATETIME)
         advance_to(out, fs_key_put_int(room_for_scalar(out), micros_of_datetime(key)))
         return not key.fold
-    if number := numpy_number(key):
-        put_key(out, number[1], depth)
+    if scalar := numpy_scalar(key):
+        put_key(out, scalar[1], depth)
     elif kind is datetime:
         put_clock(out, FS_KEY_DATETIME, key, micros_of_datetime(key), 0)
     elif isinstance(key, datetime):
@@ -281,7 +281,7 @@ cdef int put_other(fs_bytes *out, object key, int depth) except -1:
         put_ratio_key(out, key.numerator, key.denominator)
     elif isinstance(key, Enum) and not isinstance(key, (int, float, str, bytes, tuple)):
         # A combination of flags may have no name.
-        named = class_name(kind) + (key.name or key.value,)
+        named = class_name(kind) + (key._name_ or key.value,)
         return put_items(out, FS_KEY_ENUM, named, depth) & LONG
     elif hasattr(kind, "__dataclass_params__") and kind.__dataclass_params__.frozen:
         if not kind.__dataclass_params__.eq:

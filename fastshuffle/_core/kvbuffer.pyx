@@ -66,8 +66,8 @@ cdef class KVBuffer:
         if fs_kvbuffer_init(&self.c, options):
             raise MemoryError(f"cannot reserve a sort buffer of {size_bytes} bytes")
         self._usual_bytes = max(LARGE_RECORD_BYTES, size_bytes // 256)
-        # They come first or not at all, so they may take the room of the other table.
-        self._sums.max_bytes = size_bytes // 3
+        # They come first or not at all, and give up their memory as they move into the ring.
+        self._sums.max_bytes = size_bytes // 5 * 3
 
     def __dealloc__(self):
         fs_kvbuffer_free(&self.c)

@@ -91,7 +91,7 @@ cdef extern from "value.h" nogil:
         FS_VALUE_ORIGINAL_KEY
         FS_VALUE_NANO_DATETIME
         FS_VALUE_NANO_TIMEDELTA
-        FS_VALUE_INSTANCE, FS_VALUE_ZONED_DATETIME, FS_VALUE_UUID, FS_VALUE_NUMPY_NUMBER
+        FS_VALUE_INSTANCE, FS_VALUE_ZONED_DATETIME, FS_VALUE_UUID, FS_VALUE_NUMPY_SCALAR
         FS_VALUE_ENUM
         FS_VALUE_SHORT_ASCII
 
@@ -337,7 +337,7 @@ cdef extern from "sums.h" nogil:
         size_t next_slot
 
     size_t fs_sums_add(fs_sums *, fs_integer_rows)
-    size_t fs_sums_take(const fs_sums *, fs_sums_batch *)
+    size_t fs_sums_take(fs_sums *, fs_sums_batch *)
     void fs_sums_free(fs_sums *)
 
 cdef extern from "spill.h" nogil:

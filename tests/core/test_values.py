@@ -163,14 +163,14 @@ class Access(Flag):
     SEE = 1
 
 
-NUMBER_TYPES = "? q i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
+NUMPY_TYPES = "U5 ? q i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
 offsets = st.timedeltas(timedelta(hours=-23.99), timedelta(hours=23.99)).map(timezone)
 zones = offsets | st.sampled_from([UTC, ZoneInfo("Europe/Paris"), ZoneInfo("Asia/Kathmandu")])
 atoms = st.one_of(
     st.datetimes(timezones=zones).map(lambda moment: moment.replace(fold=0)),
     st.uuids(),
     st.sampled_from([Colour.RED, Level.LOW, Letter.FIRST, Access.SEE, Access.WRITE]),
-    st.sampled_from(NUMBER_TYPES).flatmap(lambda code: arrays(code, 1)).map(lambda row: row[0]),
+    st.sampled_from(NUMPY_TYPES).flatmap(lambda code: arrays(code, 1)).map(lambda row: row[0]),
 )
 
 
