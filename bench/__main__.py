@@ -3,6 +3,7 @@
 import argparse
 import fnmatch
 import sys
+from functools import partial
 from pathlib import Path
 
 from bench import page, process, report, standings
@@ -82,7 +83,8 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     if options.page:
         try:
-            page.redraw(PAGE, standings.newest(options.results, discover()))
+            newest = partial(standings.newest, options.results, discover())
+            page.redraw(PAGE, newest(), newest(page.LARGE_SCALE))
         except BenchError as error:
             parser.error(str(error))
         print(f"Redrew {PAGE}")

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bench import chart
-from bench.compare import fastest
 from bench.digests import BenchError
 from bench.report import WORDS
 from bench.standings import Standing
@@ -25,9 +24,11 @@ HEADLINES = (
     "mrjob-group",
 )
 UNMEASURED = "Not measured."
+LARGE_SCALE = 10
 
 
-def redraw(page: Path, standings: list[Standing]) -> None:
+def redraw(page: Path, standings: list[Standing], larger: Iterable[Standing] = ()) -> None:
+    """`larger` are of the same workloads at LARGE_SCALE."""
     if not standings:
         raise BenchError("there are no results at scale 1 to draw")
     named = {each.workload.name: each for each in sorted(standings, key=_place)}
@@ -36,12 +37,14 @@ def redraw(page: Path, standings: list[Standing]) -> None:
         for name in HEADLINES
         if (each := named.get(name)) and each.peer and each.speed
     ]
+    large = {each.workload.name: each for each in larger}
+    survey = [each for name, each in named.items() if name.startswith("survey-")]
     picture = page.with_suffix(".svg")
     sections = {
         "chart": f"![{chart.TITLE}]({picture.name})" if bars else UNMEASURED,
-        "workloads": _table(s for name, s in named.items() if not name.startswith("survey-")),
-        "survey": _table(s for name, s in named.items() if name.startswith("survey-")),
-        "peer wins": _wins(standings),
+        "workloads": _table([each for each in named.values() if each not in survey], {}),
+        "survey": _table(survey, large),
+        "peer wins": _wins(standings, large),
         "setting": _setting(standings),
     }
     text = page.read_text("utf-8")
@@ -61,11 +64,15 @@ def _place(standing: Standing) -> int:
     return families.index(families[-1])
 
 
-def _table(standings: Iterable[Standing]) -> str:
-    if not (rows := [_row(each) for each in standings]):
+def _table(standings: list[Standing], large: dict[str, Standing]) -> str:
+    if not standings:
         return UNMEASURED
     head = ["Workload", "Ours, s", "Fastest peer, s", "Speed", "Target", "Peak MiB, ours / peer"]
-    lines = [head, ["---", "--:", "---", "--:", "---", "--:"], *rows]
+    lines = [head, ["---", "--:", "---", "--:", "---", "--:"], *map(_row, standings)]
+    if large:
+        more = [[f"Speed at {LARGE_SCALE} times the input", "Peak MiB there"], ["--:", "--:"]]
+        more += [_speed_and_peaks(large.get(each.workload.name)) for each in standings]
+        lines = [line + added for line, added in zip(lines, more, strict=True)]
     return "\n".join(f"| {' | '.join(c.replace('|', '&#124;') for c in row)} |" for row in lines)
 
 
@@ -73,25 +80,36 @@ def _row(standing: Standing) -> list[str]:
     name = f"`{standing.workload.name}`: {standing.workload.summary}"
     if not (ours := standing.ours):
         return [name, "", "", "", "**FAILED**", ""]
-    other = standing.peer or fastest(standing.results, "floor")
+    other = standing.other
     target, *others = standing.verdicts
     notes = [f"{target.target}: {WORDS[target.met]}"]
     notes += [f"{each.target}: {WORDS[each.met]}" for each in others if not each.met]
+    speed, peaks = _speed_and_peaks(standing)
     return [
         name,
         f"{ours.seconds:.3f}",
         f"{other.name} {other.seconds:.3f}" if other else "",
-        f"{standing.speed:.2f}x" if standing.speed else "",
+        speed,
         "; ".join(notes).replace(WORDS[False], "**missed**"),
-        " / ".join(f"{each.peak_mib:.0f}" for each in (ours, other) if each),
+        peaks,
     ]
 
 
-def _wins(standings: list[Standing]) -> str:
+def _speed_and_peaks(standing: Standing | None) -> list[str]:
+    if not standing or not standing.ours:
+        return ["**FAILED**" if standing else "", ""]
+    return [
+        f"{standing.speed:.2f}x" if standing.speed else "",
+        " / ".join(f"{each.peak_mib:.0f}" for each in (standing.ours, standing.other) if each),
+    ]
+
+
+def _wins(standings: list[Standing], large: dict[str, Standing]) -> str:
     lines = [
-        f"- `{each.workload.name}`: {each.peer.name} is {1 / each.speed:.2f}x as fast, "
+        f"- `{each.workload.name}`{size}: {each.peer.name} is {1 / each.speed:.2f}x as fast, "
         f"in {each.peer.peak_mib:.0f} MiB against our {each.ours.peak_mib:.0f}."
-        for each in sorted((s for s in standings if s.beaten), key=lambda each: each.speed)
+        for size, among in [("", standings), (f" at {LARGE_SCALE} times", large.values())]
+        for each in sorted((s for s in among if s.beaten), key=lambda each: each.speed)
     ]
     return "\n".join(lines) or "In none of the workloads above."
 

@@ -24,6 +24,10 @@ class Standing(NamedTuple):
         return fastest(self.results, "peer", "extra")
 
     @property
+    def other(self) -> Measurement | None:
+        return self.peer or fastest(self.results, "floor")
+
+    @property
     def speed(self) -> float | None:
         """Ours, where the fastest peer's is 1."""
         ours, peer = self.ours, self.peer
@@ -36,13 +40,14 @@ class Standing(NamedTuple):
         return isinstance(target, Speedup) and target.times >= 1 and (self.speed or 1) < 1
 
 
-def newest(folder: Path, workloads: dict[str, Workload]) -> list[Standing]:
-    """Only runs at scale 1 that include ours count. The order is that of `workloads`."""
+def newest(folder: Path, workloads: dict[str, Workload], scale: float = 1) -> list[Standing]:
+    """Only runs at `scale` that include ours count. The order is that of `workloads`."""
     found = {}
     for path in sorted(folder.glob("*.json")):  # Names are dates.
         run = json.loads(path.read_text())
         for name, saved in run["workloads"].items():
-            if run["scale"] == 1 and name in workloads and (saved["verdicts"] or saved["error"]):
+            ran_ours = saved["verdicts"] or saved["error"]
+            if run["scale"] == scale and name in workloads and ran_ours:
                 results = [_measurement(**each) for each in saved["contenders"]]
                 verdicts = [Verdict(**each) for each in saved["verdicts"]]
                 found[name] = Standing(workloads[name], results, verdicts, run)

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -133,6 +134,12 @@ def test_the_page_shows_the_newest_result_at_full_scale(tmp_path):
     assert "3.00x sorted" in ElementTree.parse(path.with_suffix(".svg")).getroot().itertext()
     page.redraw(path, standings.newest(tmp_path, workloads))
     assert path.read_text() == text
+
+    save("survey-join", 12.0, scale=page.LARGE_SCALE)
+    newest = partial(standings.newest, tmp_path, workloads)
+    page.redraw(path, newest(), newest(page.LARGE_SCALE))
+    assert "**missed** | 100 / 900 | 0.50x | 100 / 900 |" in path.read_text()
+    assert "- `survey-join` at 10 times: dict is 2.00x as fast" in path.read_text()
 
 
 def test_serial_time_is_what_no_task_covers():
