@@ -17,6 +17,7 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple, NewType
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
+from fastshuffle._core.enums import make_enum, member_of, recipe_of
 from fastshuffle.errors import ShuffleError
 
 _tokens: WeakKeyDictionary[type, bytes] = WeakKeyDictionary()
@@ -56,7 +57,7 @@ def fill(kind: Any, state: tuple[Callable[[type, Any], Any], Any, dict[str, Any]
     if kind not in _own:
         set_attributes(kind, attributes)
         for name, of_member in members.items():
-            vars(kind[name]).update(of_member)
+            vars(member_of(kind, name)).update(of_member)
 
 
 def _class_by_value(kind: type, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -65,6 +66,10 @@ def _class_by_value(kind: type, reduced: tuple[Any, ...]) -> tuple[Any, ...]:
     members = {}
     if issubclass(kind, Enum):
         members = {name: vars(member) for name, member in kind.__members__.items()}
+        recipes = {name: recipe_of(member) for name, member in kind.__members__.items()}
+        make, arguments = make_enum, (make, arguments, recipes, type(kind))
+        namespace, slots = attributes
+        attributes = {name: each for name, each in namespace.items() if name not in members}, slots
     elif "__slots__" in vars(kind) and NamedTuple not in vars(kind).get("__orig_bases__", ()):
         # Without them, the copy's instances would pickle differently. NamedTuple adds its own.
         metaclass, name, bases, namespace, *rest = arguments
@@ -95,6 +100,9 @@ def _portable_pickler() -> Any:
             if kind is NewType and not _is_importable(target):
                 names = {"__module__": target.__module__}
                 return kind, (target.__qualname__, target.__supertype__), names
+            is_member = isinstance(target, Enum) and kind.__members__.get(target._name_) is target
+            if is_member and not _is_importable(kind):  # A copy of its value may equal nothing.
+                return member_of, (kind, target._name_)
             reduced = super().reducer_override(target)
             if not isinstance(target, type) or reduced is NotImplemented or len(reduced) < 6:
                 return reduced
