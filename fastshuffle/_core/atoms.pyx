@@ -11,6 +11,8 @@ from datetime import UTC, timezone
 from enum import Enum
 from functools import lru_cache
 
+from fastshuffle.errors import ShuffleError
+
 import_datetime()
 
 
@@ -33,7 +35,11 @@ cdef uint8_t tag_of(object value) except? 0:
         return FS_VALUE_ENUM if kind._member_map_.get(value._name_) is value else 0
     if kind is loaded("uuid", "UUID"):
         return FS_VALUE_UUID if value.is_safe._value_ is None else 0
-    return FS_VALUE_NUMPY_SCALAR if kind in numpy_codes() else 0
+    if (code := numpy_codes().get(kind)) is None:
+        return 0
+    if code in ("f2", "f4") and value != value:  # A signalling NaN turns quiet in a Python float.
+        return FS_VALUE_NUMPY_SCALAR if kind(float(value)).tobytes() == value.tobytes() else 0
+    return FS_VALUE_NUMPY_SCALAR
 
 
 cdef bint is_plain_zone(object zone) except -1:
@@ -44,7 +50,7 @@ cdef bint is_plain_zone(object zone) except -1:
         return False
     try:
         return zone_of(zone.key) is zone
-    except (LookupError, OSError, TypeError, ValueError):  # It was read from a file.
+    except (ShuffleError, TypeError):  # It was read from a file.
         return False
 
 
@@ -63,7 +69,9 @@ cdef tuple numpy_scalar(object value):
     cdef str code = numpy_codes().get(type(value))
     if code is None:
         return None
-    return code, float(value) if code[0] == "f" else value.item() if code == "U" else int(value)
+    if code == "U":
+        return code, str.__getnewargs__(value)[0]  # `item` and `str` drop final NULs.
+    return code, float(value) if code[0] == "f" else int(value)
 
 
 cdef object put_together(uint8_t tag, tuple parts):
@@ -78,9 +86,12 @@ cdef object put_together(uint8_t tag, tuple parts):
 
 @lru_cache(1024)
 def zone_of(name):
-    if isinstance(name, str):
+    if not isinstance(name, str):
+        return timezone(timedelta(microseconds=name))
+    try:
         return __import__("zoneinfo").ZoneInfo(name)
-    return timezone(timedelta(microseconds=name))
+    except (ImportError, LookupError, OSError, ValueError) as error:
+        raise ShuffleError(f"the time zone {name!r} is not known on this machine") from error
 
 
 cdef dict numpy_codes():
@@ -91,4 +102,6 @@ cdef dict numpy_codes():
 
 @lru_cache
 def numpy_class(code):
+    if code not in NUMPY_CODES.split():
+        raise ShuffleError(f"a stored record is malformed: {code!r:.80} is no type of NumPy scalar")
     return __import__("numpy").dtype(code).type

@@ -41,6 +41,13 @@ cdef object malformed():
     return ShuffleError("a stored record is malformed; was it written with another `raw` setting?")
 
 
+cdef object member_named(object kind, object name):
+    try:
+        return kind._member_map_[name]
+    except (AttributeError, KeyError):
+        raise ShuffleError(f"{kind!r} has no member {name!r}, which a record holds") from None
+
+
 cdef inline const uint8_t *take(Cursor *cursor, size_t count) except NULL:
     cdef const uint8_t *start = cursor.at
     if count > <size_t>(cursor.end - start):
@@ -314,7 +321,7 @@ cdef class Decoder:
             return put_together(tag, self._items(cursor, True))
         if tag == FS_VALUE_ENUM:
             pickled_class, name = self._items(cursor, True)
-            return self._class(pickled_class)[0][name]
+            return member_named(self._class(pickled_class)[0], name)
         payload = bytes_of(take_payload(cursor))
         if tag == FS_VALUE_PICKLE:
             return late("pickle", "loads")(payload)

@@ -212,6 +212,8 @@ cdef int put_numpy(fs_bytes *out, numpy, key, int depth) except -1:
         return put_ratio_key(out, numerator, denominator)
     if isinstance(key, (numpy.complexfloating, numpy.void)):
         raise unsupported(key)
+    if isinstance(key, bytes):  # `item` drops final NULs.
+        return put_key(out, bytes.__getnewargs__(key)[0], depth)
     return put_key(out, key.item(), depth)
 
 

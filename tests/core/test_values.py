@@ -16,7 +16,7 @@ from pathlib import Path
 from threading import Lock
 from types import SimpleNamespace
 from uuid import UUID, SafeUUID
-from zoneinfo import ZoneInfo
+from zoneinfo import TZPATH, ZoneInfo
 
 import numpy as np
 import pytest
@@ -26,6 +26,7 @@ from hypothesis.extra.numpy import arrays
 from key_strategies import EDGES, Colour, Letter, Level, Point, Version, numbers, strings
 from stages import pairs_of, sorted_source
 
+import fastshuffle as fs
 from fastshuffle import ShuffleError, desc
 from fastshuffle._core.decoder import Decoder
 from fastshuffle._core.encoder import Encoder
@@ -163,7 +164,7 @@ class Access(Flag):
     SEE = 1
 
 
-NUMPY_TYPES = "U5 ? q i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
+NUMPY_TYPES = ["U5", "?", "q", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 offsets = st.timedeltas(timedelta(hours=-23.99), timedelta(hours=23.99)).map(timezone)
 zones = offsets | st.sampled_from([UTC, ZoneInfo("Europe/Paris"), ZoneInfo("Asia/Kathmandu")])
 atoms = st.one_of(
@@ -199,6 +200,39 @@ def test_their_unusual_kin_lose_nothing(value):
     back = round_trip(value)
     assert (type(back), repr(back)) == (type(value), repr(value))
     assert getattr(back, "is_safe", None) == getattr(value, "is_safe", None)
+
+
+@pytest.mark.parametrize(("code", "bits"), [("f2", 0x7C01), ("f4", 0x7F800001), ("f4", 0xFFC00001)])
+def test_a_numpy_nan_keeps_its_bits(code, bits):
+    value = np.array([bits], code.replace("f", "u")).view(code)[0]
+    assert round_trip(value).tobytes() == value.tobytes()
+
+
+def test_a_numpy_string_keeps_its_final_nuls():
+    assert round_trip(np.str_("a\0")) == "a\0"
+    for kind, short, long in (np.str_, "a", "a\0"), (np.bytes_, b"a", b"a\0"):
+        counts = fs.reduce([(short, 1), (long, 2), (kind(long), 4)], "sum")
+        assert list(counts) == [(short, 1), (long, 6)]
+
+
+@pytest.mark.parametrize(
+    ("value", "stored", "unknown"),
+    [
+        (datetime(2024, 1, 1, tzinfo=ZoneInfo("Europe/Paris")), b"Paris", "Pariz"),
+        (Access.WRITE, b"WRITE", "WROTE"),
+        (np.int16(1), b"i2", "V2"),
+    ],
+)
+def test_a_name_that_the_reader_does_not_know_is_an_error(value, stored, unknown):
+    with pytest.raises(ShuffleError, match=unknown):
+        Decoder().decode(Encoder([]).encode(value).replace(stored, unknown.encode()))
+
+
+def test_a_zone_from_a_file_is_left_to_pickle():
+    path = next(path for folder in TZPATH if (path := Path(folder, "UTC")).exists())
+    for key in None, "UTC", "No/Such":
+        with path.open("rb") as file, pytest.raises(pickle.PicklingError):
+            round_trip(datetime(2024, 1, 1, tzinfo=ZoneInfo.from_file(file, key)))
 
 
 def test_what_an_object_holds_twice_stays_one():
