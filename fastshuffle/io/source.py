@@ -48,6 +48,8 @@ def read(
     if header not in (True, False):
         raise ConfigError(f"header must be True or False, got {header!r}")
     encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+    # Splits travel as plain pickles, where a subclass such as a script's StrEnum could not follow.
+    errors, delimiter = str.__str__(errors), delimiter and str.__str__(delimiter)
     options = Options(encoding, errors, bool(batches), bool(header), delimiter)
     patterns = [paths] if isinstance(paths, str | bytes | os.PathLike) else list(paths)
     if not patterns:

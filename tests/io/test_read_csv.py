@@ -3,7 +3,9 @@ import gc
 import gzip
 import io
 import pickle
+import random
 import weakref
+from enum import StrEnum
 
 import pytest
 from hypothesis import given, settings
@@ -43,6 +45,34 @@ def test_any_split_agrees_with_the_csv_module(
         assert through_splits(read(path), target) == expected
         tuples = through_splits(read(path, header=False), target)
     assert tuples == [("x", "y"), *(tuple(row.values()) for row in expected)]
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t", "\x01", "→"])
+@pytest.mark.parametrize(("width", "longest"), [(2, 70), (3, 200), (40, 3), (150, 0)])
+def test_rows_across_the_scanners_64_bytes(save, through_splits, delimiter, width, longest):
+    chance = random.Random(width)
+    letters = "abcd" * 20 + '\t\x01\x0c←"\r\n' + delimiter  # Both arrows start with one byte.
+
+    def cell():
+        cell = "".join(chance.choices(letters, k=chance.randint(0, longest)))
+        return quoted(cell) if cell[:1] == '"' or {*cell} & {delimiter, "\r", "\n"} else cell
+
+    rows = [[f"r{row}", *(cell() for _ in range(width - 1))] for row in range(200)]
+    content = "".join(delimiter.join(row) + chance.choice(["\n", "\r\n", "\r"]) for row in rows)
+    expected = csv.reader(io.StringIO(content, newline=""), delimiter=delimiter, strict=True)
+    source = read(save("a.csv", content.encode()), header=False, delimiter=delimiter)
+    assert through_splits(source, 3000) == list(map(tuple, expected))
+
+
+def test_options_that_are_members_of_a_local_enum_can_be_sent(save):
+    class Option(StrEnum):
+        SEMICOLON = ";"
+        REPLACE = "replace"
+
+    path = save("a.csv", b"a;b\n1;\xff\n")
+    [split] = read(path, delimiter=Option.SEMICOLON, errors=Option.REPLACE).splits(100)
+    [batch] = pickle.loads(pickle.dumps(split)).read()
+    assert list(batch.records) == [{"a": "1", "b": "\ufffd"}]
 
 
 def test_a_quoted_file_is_cut_without_reading_it_all(save, through_splits, monkeypatch):
