@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+import threading
 import weakref
 from collections import UserList
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -23,6 +24,7 @@ import fastshuffle as fs
 from fastshuffle._core import buckets, tables
 from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in
 from fastshuffle.config import Config
+from fastshuffle.shuffle import budget
 
 Blocks = list[tuple[int, Any]]  # Each with its partition.
 Process = tuple[str, int]
@@ -275,4 +277,7 @@ class Shuffle:
     def _task(self) -> Task:
         worker = _cluster_worker()
         folder = worker.local_directory if worker else dask.config.get("temporary_directory", None)
-        return Task(replace(self.config, tmp=self.config.tmp or folder or None))
+        config = replace(self.config, tmp=self.config.tmp or folder or None)
+        # Any thread here may be merging too, and they share one limit on open files.
+        most = budget.share(config, 0, threading.active_count()).max_open_files
+        return Task(replace(config, merge_factor=min(config.merge_factor or most, most)))

@@ -126,6 +126,34 @@ def test_maps_with_many_keys_meet_maps_with_few(schedulers, tmp_path, scheduler)
     assert kinds == [True, False, True, None, None, True, False]
 
 
+MANY_THREADS = """
+import resource, sys, threading
+import dask.bag as db
+from fastshuffle.backends import dask as backend
+
+resource.setrlimit(resource.RLIMIT_NOFILE, (96, 96))
+backend.install(tmp=sys.argv[1], memory="4MB")
+all_merging = threading.Barrier(8)
+
+def records(number):
+    return [(n, f"{n:1200}") for n in range(4000)]
+
+def count(groups):
+    groups = iter(groups)
+    first = next(groups)
+    all_merging.wait(60)
+    return [len(first[1]) + sum(len(values) for _, values in groups)]
+
+bag = db.range(16, npartitions=16).map(records).flatten().groupby(0, npartitions=8)
+print(sum(bag.map_partitions(count).compute(scheduler="threads", num_workers=8)))
+"""
+
+
+def test_threads_share_the_limit_on_open_files(tmp_path):
+    command = [sys.executable, "-c", MANY_THREADS, tmp_path]
+    assert subprocess.check_output(command, cwd=ROOT, text=True) == "64000\n"
+
+
 def test_a_list_is_no_key_even_after_many_others():
     with backend.install(memory="1MB"):
         bag = db.from_sequence([*range(3000), [1]], npartitions=1).groupby(
