@@ -13,8 +13,8 @@ class Event(NamedTuple):
     """News for the driver.
 
     The kinds: "done" with an Outcome, "failed" with an exception, "died" with the reason,
-    "displaced" if its worker retired, and "site lost", of no attempt, with the URL of the outputs
-    that went with it.
+    "displaced" if its worker left without dying of it, and "site lost", of no attempt, with the
+    URL of the outputs that went with a worker.
     """
 
     attempt_id: int

@@ -184,6 +184,20 @@ def test_a_mapper_that_kills_every_worker_ends_the_job(start):
         start(mapper, listed, max_attempts=2).result()
 
 
+def test_a_killing_mapper_ends_the_job_where_the_scheduler_keeps_no_log(
+    tmp_path, lines, monkeypatch
+):
+    monkeypatch.setenv("DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH", "0")
+    mapper = at_line(LAST, lambda: os.kill(os.getpid(), signal.SIGKILL))
+    with ThreadPoolExecutor() as pool, DaskCluster(tmp_path) as cluster:
+        cluster.grow_to(1)
+        job = pool.submit(
+            fs.mapreduce, fs.read(lines), mapper, client=cluster.client, max_attempts=1
+        )
+        with pytest.raises(fs.TaskError, match=r"failed 1 time.*was lost"):
+            job.result(60)
+
+
 def test_a_result_on_a_dead_worker_is_an_error(cluster, start):
     with start(parse, listed).result() as result:
         for name in list(cluster.workers):

@@ -211,7 +211,9 @@ class Cluster(Executor):
         except Exception as error:
             raise TaskError(f"lost the Dask scheduler during the job: {error}") from error
         for address in self._members.keys() - present.keys():
-            self._drop(self._members[address], died_running(self._client, address))
+            member = self._members[address]
+            sent = [self._running[attempt_id].future.key for attempt_id in member.attempts]
+            self._drop(member, died_running(self._client, address, sent))
         if present.keys() - self._members.keys():
             for address, facts in self._client.scheduler_info(n_workers=-1)["workers"].items():
                 if address not in self._members:

@@ -77,11 +77,15 @@ def first_members(client: Any, config: Config) -> list[Member]:
     return [member_of(address, facts, config) for address, facts in workers.items()]
 
 
-def died_running(client: Any, address: str) -> Collection[str]:
-    """Return the keys of the tasks that a departed worker had, unless it was asked to leave."""
-    events = [event for _, event in client.get_events(address) if isinstance(event, dict)]
-    *_, removal = {}, *(event for event in events if event.get("action") == "remove-worker")
-    return () if removal.get("expected") else removal.get("processing-tasks", ())
+def died_running(client: Any, address: str, sent: Collection[str]) -> Collection[str]:
+    """Return the keys of the tasks that a departed worker had, unless it was asked to leave.
+
+    A scheduler may keep no log. Then all that were `sent` to the worker are suspects.
+    """
+    for _, event in reversed(client.get_events(address)):
+        if isinstance(event, dict) and event.get("action") == "remove-worker":
+            return () if event.get("expected") else event.get("processing-tasks", sent)
+    return sent
 
 
 def ask_for_workers(client: Any) -> Any:
