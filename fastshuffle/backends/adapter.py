@@ -16,11 +16,11 @@ from typing import Any
 import fastshuffle as fs
 from fastshuffle._core import distinct, tables
 from fastshuffle.config import Config
+from fastshuffle.shuffle.budget import MIB, peak_bytes
 
 Pairs = Iterator[tuple[Any, Any]]
 Function = Callable[..., Any]
 
-_MIB = 1 << 20
 # Half of the memory is for dicts, where a record costs at least half of this.
 _RECORD_BYTES = 128
 _MAX_KEY_SET_BYTES = 2 << 30  # Its table can grow no further.
@@ -40,8 +40,7 @@ def resident_bytes() -> int:
         with open("/proc/self/statm", "rb", buffering=0) as file:
             return int(file.read().split()[1]) * resource.getpagesize()
     except OSError:
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        return peak if sys.platform == "darwin" else peak << 10
+        return peak_bytes()
 
 
 class _Gauge:
@@ -61,7 +60,7 @@ class _Gauge:
             self._max_records, self._full_bytes = records, used_bytes
         elif entries < self._max_entries and records < self._max_records:
             return False
-        elif records < _MIN_TABLE_RECORDS and used_bytes - self._full_bytes < _MIB:
+        elif records < _MIN_TABLE_RECORDS and used_bytes - self._full_bytes < MIB:
             self._max_records = records + 1  # So few may not have been what filled it.
         self._start_bytes = used_bytes
         return True
@@ -183,7 +182,7 @@ class Task:
 
     def _shuffled(self, pairs: Pairs) -> Iterator["fs.Reader"]:
         """Yield one Reader of `pairs`, and remove their file when resumed or dropped."""
-        memory = max(self.memory_bytes // 2, _MIB, int(self.config.sort_buffer or 0))
+        memory = max(self.memory_bytes // 2, MIB, int(self.config.sort_buffer or 0))
         config = replace(self.config, memory=memory)
         scratch = fs.Scratch.of(config)
         try:

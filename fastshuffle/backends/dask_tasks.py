@@ -25,6 +25,7 @@ from fastshuffle._core import buckets, tables
 from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in
 from fastshuffle.config import Config
 from fastshuffle.shuffle import budget
+from fastshuffle.shuffle.scratch import remove_file
 
 Blocks = list[tuple[int, Any]]  # Each with its partition.
 Process = tuple[str, int]
@@ -75,8 +76,7 @@ def _restore(output: "fs.MapOutput", owner: Process | None, is_sorted: bool) -> 
 
 def _remove(path: str, owner: Process) -> None:
     if owner == _this_process():
-        with suppress(FileNotFoundError):
-            os.unlink(path)
+        remove_file(path)
 
 
 class Groups(UserList[Any]):
@@ -120,8 +120,8 @@ def _head(blocks: Iterator[tuple[int, bytes]], room_bytes: int) -> tuple[Blocks,
     return head, True
 
 
-def _pairs(blocks: Iterable[tuple[int, bytes]]) -> Pairs:
-    return chain.from_iterable(pairs_in(pickle.loads(data)) for _, data in blocks)
+def _pairs(blocks: Iterable[bytes]) -> Pairs:
+    return chain.from_iterable(pairs_in(pickle.loads(data)) for data in blocks)
 
 
 class _PlainUnpickler(pickle.Unpickler):
@@ -185,7 +185,7 @@ class Shuffle:
         head, is_whole = _head(sample, task.memory_bytes // 8)
         if is_whole and self.partitions > 1 and _plain_keys(head) > sample_records // 2:
             with fs.Writer(scratch, self.partitions, config=config) as writer:
-                placement.add_entries(chain(_pairs(head), pairs), writer.add)
+                placement.add_entries(chain(_pairs(data for _, data in head), pairs), writer.add)
             return Stored(writer.output, owner, is_sorted=True)
         blocks = chain(head, sample, self._blocks(pairs, placement, pickled=True))
         head, is_whole = _head(blocks, _INLINE_BYTES // self.maps)
@@ -217,7 +217,7 @@ class Shuffle:
                     continue
                 with fs.Writer(scratch, self.partitions, config=task.config) as writer:
                     self._placement().add_entries(
-                        _pairs(enumerate(blocks(run))),
+                        _pairs(blocks(run)),
                         lambda hashed, entry, _: writer.add(hashed, entry, partition),
                     )
                 yield writer.output
@@ -227,7 +227,8 @@ class Shuffle:
                 closing(fs.Scratch.of(task.config)) as scratch,
                 fs.Reader(list(sorted_files(scratch)), partition, config=task.config) as reader,
             ):
-                yield tables.wrapped(tables.groups_in_entries(reader.groups(), 1, True), list)
+                groups = tables.groups_in_entries(reader.groups(), 1, listed=True)
+                yield tables.wrapped(groups, list)
 
         if any(map(_is_sorted, outputs)):
             return Groups(stream=lambda: chain.from_iterable(merged()))

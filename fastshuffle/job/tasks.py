@@ -1,8 +1,6 @@
 """One attempt at a map or a reducer, wherever it runs."""
 
 import os
-import resource
-import sys
 import threading
 import time
 from collections.abc import Iterable, Sequence
@@ -18,6 +16,7 @@ from fastshuffle.job.context import TaskInfo, running
 from fastshuffle.job.job import Attempt, Site
 from fastshuffle.job.link import Link
 from fastshuffle.job.shares import partition_shares
+from fastshuffle.shuffle.budget import peak_bytes
 from fastshuffle.shuffle.fetcher import Fetcher
 from fastshuffle.shuffle.merging import copies_bytes, open_merged
 from fastshuffle.shuffle.new_file import ScratchFile
@@ -73,8 +72,7 @@ class Task:
         info = TaskInfo(self.number, self.attempt, workspace.tally.counters)
         with running(info):
             self._work(Attempt(site, workspace, info, self.number, link.progress), link, outcome)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        outcome.peak_bytes = peak if sys.platform == "darwin" else peak << 10
+        outcome.peak_bytes = peak_bytes()
         outcome.end = time.time()
         return outcome
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -38,6 +39,12 @@ def total_memory(config: Config) -> int:
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     limits += [words[0] for words in _cgroup_limits("memory.max", "memory/memory.limit_in_bytes")]
     return max(min(limits) // 4, int(config.sort_buffer or 0))
+
+
+def peak_bytes() -> int:
+    """Return the most memory that this process has held."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak << 10
 
 
 def worker_count(config: Config) -> int:
