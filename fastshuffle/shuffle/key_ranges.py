@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
+from fastshuffle._core.runs import MAX_SEPARATOR_BYTES
 from fastshuffle.shuffle.runs import Run, Selection
 
 # A key, and how many runs have their records with that key before the cut.
@@ -44,7 +45,9 @@ def _cuts(runs: Iterable[Run], count: int, by_run: bool) -> list[_Cut]:
     for number, run in enumerate(runs):
         before = 0
         for key, after in run.samples():
-            samples.append(((key, number * by_run), (before + after) / 2 if before else 0, after))
+            # A key that may have been cut short stands for many, which no index can tell apart.
+            cut = key, number if by_run and len(key) < MAX_SEPARATOR_BYTES else 0
+            samples.append((cut, (before + after) / 2 if before else 0, after))
             before = after
     samples.sort()
     total = sum(after for _, _, after in samples)

@@ -203,3 +203,12 @@ def test_equal_lines_are_shared_among_reducers(folder, scratch):
     assert (folder / "out").read_bytes() == text
     shares = [each.records for each in result.history.outcomes if each.phase == "reduce"]
     assert max(shares) < 200_000 / 2
+
+
+@pytest.mark.parametrize("length", [511, 512, 600])
+@pytest.mark.parametrize("words", [["-o", "out"], []], ids=["file", "pipe"])
+def test_lines_that_agree_for_longer_than_an_index_holds(folder, length, words):
+    lines = [b"m" * length + b"%d" % (n * 7919 % 1000) * (n % 3) + b"\n" for n in range(12_000)]
+    (folder / "in").write_bytes(b"".join(lines))
+    done = run("-S2M", "--parallel=2", "in", *words, check=True)
+    assert (done.stdout or (folder / "out").read_bytes()) == b"".join(sorted(lines))
