@@ -109,7 +109,7 @@ static inline uint8_t *fs_key_put_attoseconds(uint8_t *to, uint64_t attoseconds)
     return to + 6;
 }
 
-static inline bool fs_key_word_needs_escape(uint64_t word) {
+static inline uint64_t fs_key_word_needs_escape(uint64_t word) {
     return (word - 0x0202020202020202) & ~word & 0x8080808080808080;
 }
 

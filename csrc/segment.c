@@ -2,6 +2,7 @@
 #include "crc32c.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 typedef struct {
@@ -28,8 +29,16 @@ static void close_file(reader *self) {
     self->fd = -1;
 }
 
+/* Other threads may be merging too. Numbers are given out from the lowest, so a high one shows
+ * that the process is running out of them. */
+static bool is_scarce(int fd) {
+    struct rlimit limit;
+    return !getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)fd >= limit.rlim_cur / 4 * 3;
+}
+
 static fs_status read_file(reader *self, uint64_t offset, uint8_t *to, size_t bytes) {
-    if (self->fd < 0)
+    bool opens = self->fd < 0;
+    if (opens)
         self->fd = open(self->segment.path, O_RDONLY | O_CLOEXEC);
     while (self->fd >= 0 && bytes) {
         ssize_t got = pread(self->fd, to, bytes, (off_t)offset);
@@ -45,7 +54,7 @@ static fs_status read_file(reader *self, uint64_t offset, uint8_t *to, size_t by
     }
     self->base.error.os_error = errno;
     self->base.error.offset = offset;
-    if (offset == self->segment.end)
+    if (offset == self->segment.end || (opens && is_scarce(self->fd)))
         close_file(self);
     return bytes ? FS_IO : FS_OK;
 }

@@ -3,13 +3,12 @@
 import os
 import pickle
 import sys
-import threading
 import weakref
 from collections import UserList
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache
 from io import BytesIO
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -24,7 +23,6 @@ import fastshuffle as fs
 from fastshuffle._core import buckets, tables
 from fastshuffle.backends.adapter import Function, Pairs, Task, pairs_in
 from fastshuffle.config import Config
-from fastshuffle.shuffle import budget
 from fastshuffle.shuffle.scratch import remove_file
 
 Blocks = list[tuple[int, Any]]  # Each with its partition.
@@ -87,9 +85,11 @@ class Groups(UserList[Any]):
         if stream is None:
             self.data = list(items)
 
-    @cached_property
-    def data(self) -> list[Any]:  # type: ignore[override]
-        return list(iter(self))
+    def __getattr__(self, name: str) -> Any:
+        """Before Python 3.12, a `cached_property` would let only one thread at a time merge."""
+        if name != "data":
+            raise AttributeError(name)
+        return vars(self).setdefault(name, list(iter(self)))
 
     def __iter__(self) -> Iterator[Any]:
         # Chosen at the first item, since `list` may ask for the length after the iterator.
@@ -278,7 +278,4 @@ class Shuffle:
     def _task(self) -> Task:
         worker = _cluster_worker()
         folder = worker.local_directory if worker else dask.config.get("temporary_directory", None)
-        config = replace(self.config, tmp=self.config.tmp or folder or None)
-        # Any thread here may be merging too, and they share one limit on open files.
-        most = budget.share(config, 0, threading.active_count()).max_open_files
-        return Task(replace(config, merge_factor=min(config.merge_factor or most, most)))
+        return Task(replace(self.config, tmp=self.config.tmp or folder or None))
