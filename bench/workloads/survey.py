@@ -153,6 +153,14 @@ def formats():
         )
         source = pairs("dict", 300_000)
         yield twins(f"write-{form}", summary, source, f"objects.write {form}", "sorted", digest)
+    yield case(
+        "read-parquet-columns",
+        "parquet rows summed by a Python mapper, with columns=",
+        orders("parquet", 1_500_000),
+        "records.ours_totals city cents",
+        call("pool", "records.totals"),
+        digest=unordered,
+    )
     for suffix, (megabytes, program, level) in COMPRESSIONS.items():
         source, summary = compressed(text(megabytes), suffix), f".{suffix} lines counted by length"
         yield piped(f"read-{suffix}", summary, source, "lengths", program)

@@ -227,7 +227,11 @@ def cut(file: InputFile, target_bytes: int) -> list[Piece]:
 
 def schema_of(file: InputFile) -> Any:
     with _opened(file) as parquet:
-        return parquet.schema_arrow
+        schema, wanted = parquet.schema_arrow, file.options.columns
+    if wanted is None:
+        return schema
+    fields = map(schema.field, stored_names(schema.names, wanted, file.path) or ())
+    return pyarrow.schema(field.with_name(name) for field, name in zip(fields, wanted, strict=True))
 
 
 def rows_of(table: Any) -> list[Any]:
@@ -254,6 +258,7 @@ def tables(
     piece: Piece, columns: list[str] | None, table_bytes: int | None = None
 ) -> Iterator[Batch]:
     path, row = piece.file.path, piece.start
+    columns = columns or piece.file.options.columns
     with _opened(piece.file) as parquet:
         stored = stored_names(parquet.schema_arrow.names, columns, path)
         total = parquet.metadata.num_rows if piece.end is None else piece.end - piece.start

@@ -20,6 +20,7 @@ class Options(NamedTuple):
     batches: bool
     header: bool
     delimiter: str | None
+    columns: list[str] | None = None
 
     @property
     def decodes_by_line(self) -> bool:

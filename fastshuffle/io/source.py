@@ -3,7 +3,7 @@
 import codecs
 import os
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import chain
 from operator import itemgetter
@@ -29,12 +29,14 @@ def read(
     batches: bool = False,
     header: bool = True,
     delimiter: str | None = None,
+    columns: Sequence[str] | None = None,
 ) -> "Files":
     """Name the input of a job: files, folders, globs or fsspec URLs.
 
     `format` is "lines", "bytes", "csv", "tsv", "jsonl" or "parquet", by default from each
     file's name, as is its compression. CSV rows are dicts of strings, or tuples with
-    `header=False`. With `batches=True` a mapper gets many records at once.
+    `header=False`. With `batches=True` a mapper gets many records at once. Of Parquet, only
+    the `columns` named are read.
     """
     try:
         "".encode(encoding)
@@ -50,13 +52,26 @@ def read(
     encoding = codecs.lookup(encoding).name.removesuffix("-sig")
     # Splits travel as plain pickles, where a subclass such as a script's StrEnum could not follow.
     errors, delimiter = str.__str__(errors), delimiter and str.__str__(delimiter)
-    options = Options(encoding, errors, bool(batches), bool(header), delimiter)
+    options = Options(encoding, errors, bool(batches), bool(header), delimiter, _names(columns))
     patterns = [paths] if isinstance(paths, str | bytes | os.PathLike) else list(paths)
     if not patterns:
         raise MissingInputError("read() was given no paths")
     entries = sorted(chain.from_iterable(map(list_files, patterns)), key=itemgetter(0))
     files = [InputFile(path, size, kind_of(path, format), options) for path, size in entries]
+    if options.columns and (other := next((f for f in files if f.format != "parquet"), None)):
+        raise ConfigError(f"columns= is for Parquet, but {other.path} is read as {other.format}")
     return Files(files, options.batches)
+
+
+def _names(columns: Any) -> list[str] | None:
+    if columns is None:
+        return None
+    names = list(columns) if isinstance(columns, Sequence) and not isinstance(columns, str) else []
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ConfigError(f"columns must be a list of one or more names, got {columns!r}")
+    if len(set(names)) < len(names):
+        raise ConfigError(f"columns has a name twice: {columns!r}")
+    return [str.__str__(name) for name in names]
 
 
 def _reader(file: InputFile) -> Any:

@@ -49,11 +49,12 @@ def _cities_and_cents(path, share):
     return chain.from_iterable(zip(*table.values(), strict=True) for table in tables)
 
 
-def ours_totals(source, output):
+def ours_totals(source, output, *columns):
     def mapper(order):
         yield order["city"], int(order["cents"])
 
-    fs.mapreduce(fs.read(source), mapper, "sum", output=output, memory=MEMORY)
+    rows = fs.read(source, columns=columns or None)
+    fs.mapreduce(rows, mapper, "sum", output=output, memory=MEMORY)
 
 
 def _totals(path, share):
