@@ -71,7 +71,7 @@ cdef class Column:
     cdef int refuse(self, value, str cause) except -1:
         raise OutputError(
             f"cannot write Parquet: {reprlib.repr(value)} in column {self.name!r} {cause}. "
-            "Convert it, or use the jsonl format"
+            "Convert it. The jsonl format can hold mixed types and integers of any size"
         )
 
 

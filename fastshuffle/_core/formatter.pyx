@@ -321,7 +321,8 @@ cdef class JsonFormatter(Formatter):
         if getattr(getattr(value, "dtype", None), "kind", "O") in "biufU":  # NumPy's.
             return self.value(value.tolist(), depth + 1)
         raise Unfit(
-            f"as JSON, which has no {type(value).__name__}: convert it, or use the parquet format"
+            f"as JSON, which has no {type(value).__name__}: convert it. The parquet format can "
+            "hold bytes, dates, times and decimals"
         )
 
     cdef bint items(self, items, bint first, int depth) except -1:
