@@ -10,6 +10,8 @@ from fastshuffle.errors import InputError, MissingInputError
 
 # A path and its size. A stream, which can be read only from its start, has no size.
 Entry = tuple[str, int | None]
+# The device and inode of each folder that a search is inside. A link to one of them is a loop.
+Ancestors = tuple[tuple[int, int], ...]
 
 STANDARD_INPUT = "/dev/stdin"
 _HIDDEN = ("_", ".")
@@ -87,26 +89,48 @@ def list_files(pattern: Any) -> list[Entry]:
     return list(found.items())
 
 
+def _is_glob(pattern: str) -> bool:
+    return re.search(r"[*?[]", pattern) is not None
+
+
 def _local(path: str, pattern: str) -> Iterator[Entry]:
-    if os.path.lexists(path) or not re.search(r"[*?[]", pattern):
-        yield from _walk(path)
-        return
-    import glob
-
+    if os.path.lexists(path) or not _is_glob(pattern):
+        return _walk(path)
     # The pattern as given, since the working directory's own name may hold a "[".
-    for match in glob.iglob(
-        path if pattern.startswith(("~", "file:")) else pattern, recursive=True
-    ):
-        yield from _walk(absolute(match))
+    pattern = path if pattern.startswith(("~", "file:")) else pattern
+    return _matching("/" if os.path.isabs(pattern) else ".", pattern.split("/"), ())
 
 
-def _walk(*paths: str, ancestors: tuple[tuple[int, int], ...] = ()) -> Iterator[Entry]:
+def _matching(path: str, steps: list[str], ancestors: Ancestors) -> Iterator[Entry]:
+    """Take a glob a step at a time. Given all of it, `glob` goes round and round a link."""
+    if not steps:
+        yield from _walk(absolute(path), ancestors=ancestors)
+        return
+    step, *rest = steps
+    if not _is_glob(step):
+        if os.path.lexists(inner := os.path.join(path, step)):
+            yield from _matching(inner, rest, () if step == ".." else ancestors)
+    elif os.path.isdir(path) and (identity := _identity(os.stat(path))) not in ancestors:
+        import glob
+
+        if step == "**":
+            yield from _matching(path, rest or ["*"], ancestors)
+            step, rest = "*/", steps
+        for name in glob.iglob(step, root_dir=path):
+            yield from _matching(os.path.join(path, name), rest, (*ancestors, identity))
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _walk(*paths: str, ancestors: Ancestors = ()) -> Iterator[Entry]:
     for path in paths:
         status = os.stat(path)
         if not stat.S_ISDIR(status.st_mode):
             regular = stat.S_ISREG(status.st_mode) and not is_per_process(path)
             yield path, status.st_size if regular else None
-        elif (identity := (status.st_dev, status.st_ino)) not in ancestors:
+        elif (identity := _identity(status)) not in ancestors:
             with os.scandir(path) as entries:
                 inside = [each.path for each in entries if not each.name.startswith(_HIDDEN)]
             yield from _walk(*inside, ancestors=(*ancestors, identity))
@@ -119,7 +143,7 @@ def _remote(url: str) -> Iterator[Entry]:
         yield url, None
         return
     store.invalidate_cache()
-    if re.search(r"[*?[]", path) and not store.exists(path):
+    if _is_glob(path) and not store.exists(path):
         matches = store.glob(path, detail=True)
     else:
         matches = {path: store.info(path)}

@@ -1,4 +1,5 @@
 import bz2
+import glob
 import gzip
 import json
 import lzma
@@ -7,6 +8,7 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import lz4.frame
 import pytest
@@ -126,13 +128,38 @@ def test_folders_and_globs_come_in_path_order(save, tmp_path, monkeypatch):
         save(name, name)
     (tmp_path / "d/sub/loop").symlink_to(tmp_path / "d")
     monkeypatch.chdir(tmp_path)
-    folder, twice, glob, literal = read("d"), read(["d/b", "d/a", "d/b"]), read("d/?"), read("e[1]")
+    folder, twice, wild, literal = read("d"), read(["d/b", "d/a", "d/b"]), read("d/?"), read("e[1]")
     monkeypatch.chdir("/")
     assert list(folder) == ["d/a", "d/b", "d/sub/c"]
     assert list(twice) == ["d/a", "d/b", "d/b"]
-    assert list(glob) == ["d/a", "d/b"]
+    assert list(wild) == ["d/a", "d/b"]
     assert list(literal) == ["e[1]"]
     assert len(list(folder.splits(100))) == 1
+
+
+@pytest.mark.parametrize("pattern", ["d/**/*.txt", "d/**", "d/**/*", "d/*", "**/*.txt", "d/**/"])
+def test_a_glob_does_not_go_round_a_link(save, tmp_path, monkeypatch, pattern):
+    names = ["d/a.txt", "d/sub/b.txt"]
+    for name in names:
+        save(name, name)
+    for link in "d/sub/up", "d/sub/up too", "d/here":
+        (tmp_path / link).symlink_to(tmp_path / "d")
+    monkeypatch.chdir(tmp_path)
+    assert list(read(pattern)) == names
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["d/**/*.txt", "./d//*/b.txt", "d/*/../a.txt", "d/**/x[[]1]/*", "d/*/**/c.*", "d/.*/*.txt"],
+)
+def test_a_glob_finds_what_pythons_does(save, tmp_path, monkeypatch, pattern):
+    for name in "d/a.txt", "d/sub/b.txt", "d/sub/x[1]/c.txt", "d/.hid/e.txt", "far/b.txt":
+        save(name, name)
+    (tmp_path / "d/link").symlink_to(tmp_path / "far")
+    monkeypatch.chdir(tmp_path)
+    expected = sorted({Path(name).read_text() for name in glob.glob(pattern, recursive=True)})
+    assert expected
+    assert sorted(read(pattern)) == sorted(read(f"{tmp_path}/{pattern}")) == expected
 
 
 @pytest.mark.parametrize("name", ["absent.txt", "*.txt", "."])
