@@ -11,9 +11,8 @@ from fastshuffle.errors import ConfigError
 from fastshuffle.shuffle.client import Client
 
 COMMAND = """
-import argparse, signal, sys
+import argparse, sys
 from fastshuffle.cli import serve
-signal.signal(signal.SIGINT, signal.default_int_handler)  # Background shells ignore it.
 serve.add_arguments(parser := argparse.ArgumentParser())
 sys.exit(serve.run(parser.parse_args()))
 """

@@ -164,8 +164,7 @@ def test_a_result_ends_with_its_client(cluster):
 def test_ctrl_c_leaves_nothing(cluster, lines, tmp_path):
     gate = tmp_path / "gate"
     script = f"""
-import fastshuffle as fs, cluster_jobs, distributed, signal, sys
-signal.signal(signal.SIGINT, signal.default_int_handler)
+import fastshuffle as fs, cluster_jobs, distributed, sys
 try:
     fs.mapreduce(fs.read({str(lines)!r}), cluster_jobs.parse,
                  lambda key, _: cluster_jobs.hold({str(gate)!r}) or [key],

@@ -15,7 +15,6 @@ pytestmark = pytest.mark.long
 PRELUDE = """
     import os, signal, sys, numpy as np, fastshuffle as fs
     from fastshuffle.cli.main import main
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     lines, tmp, out = sys.argv[1:]
     keys = np.random.default_rng(0).integers(1 << 60, size=30_000_000)
     os.write(1, b"ready\\n")

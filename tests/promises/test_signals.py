@@ -16,7 +16,6 @@ import fastshuffle as fs
 
 PRELUDE = """
     import os, re, signal, sys, time, fastshuffle as fs
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     tight = dict(tmp=sys.argv[1:], sort_buffer="16KB")
     pairs = [(n % 100, "x" * 100) for n in range(1000)]
 

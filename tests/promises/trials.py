@@ -210,7 +210,6 @@ if __name__ == "__main__":
     with open(os.environ["FAULT_PLAN"], "r+b") as file:
         plan = Plan.from_buffer(mmap.mmap(file.fileno(), 0))
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signal.signal(signal.SIGINT, signal.default_int_handler)
     (folder := Path(sys.argv[1], "job").resolve()).mkdir()
     prepare(folder)
     warmed, caller = set(), None

@@ -228,7 +228,6 @@ def test_no_task_outlives_the_command(number, tmp_path):
     with subprocess.Popen(
         [*OURS, "job.py", "-q", "in.txt", "--local-tmp-dir", "tmp"],
         # A test run that a shell put in the background ignores SIGINT, and so would this.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         while not Path("started").exists():
             assert command.poll() is None
