@@ -13,7 +13,7 @@ import pytest
 pytestmark = pytest.mark.long
 
 PRELUDE = """
-    import os, signal, sys, numpy as np, fastshuffle as fs
+    import os, sys, numpy as np, fastshuffle as fs
     from fastshuffle.cli.main import main
     lines, tmp, out = sys.argv[1:]
     keys = np.random.default_rng(0).integers(1 << 60, size=30_000_000)
